@@ -1,0 +1,1 @@
+"""PyTorch: the models, their training and adaptation, and export to bundles."""

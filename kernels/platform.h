@@ -1,0 +1,140 @@
+// The only place where the CPU and CUDA builds of an op differ.
+//
+// An op takes a `queue` (a CUDA stream, or a pointer to the CPU's thread count), issues loops on it and
+// returns status(). Loop bodies are `EVRT_LAMBDA` and capture by value. A `Count` is either a number that the
+// host knows or a pointer to one in device memory, so a captured CUDA graph follows each window's size.
+#pragma once
+
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __CUDACC__
+#include <cuda_runtime.h>
+#define EVRT_FN __host__ __device__ __forceinline__
+#define EVRT_LAMBDA [=] __host__ __device__
+#else
+#include <thread>
+#include <vector>
+#define EVRT_FN inline __attribute__((always_inline))
+#define EVRT_LAMBDA [=]
+#endif
+
+namespace evrt {
+
+struct Count {
+  int fixed;
+  const int32_t* live;
+  Count(int n) : fixed(n), live(nullptr) {}
+  Count(const int32_t* n) : fixed(0), live(n) {}
+  EVRT_FN int get() const { return live ? *live : fixed; }
+};
+
+template <class T> EVRT_FN T lesser(T a, T b) { return a < b ? a : b; }
+template <class T> EVRT_FN T greater(T a, T b) { return a > b ? a : b; }
+template <class T> EVRT_FN T clamp(T v, T low, T high) { return lesser(greater(v, low), high); }
+
+// Atomic on the GPU and plain on the CPU, where `scatter` runs its body on one thread.
+#ifdef __CUDA_ARCH__
+EVRT_FN int32_t atomic_add(int32_t* at, int32_t v) { return atomicAdd(at, v); }
+EVRT_FN float atomic_add(float* at, float v) { return atomicAdd(at, v); }
+EVRT_FN int64_t atomic_add(int64_t* at, int64_t v) {
+  return (int64_t)atomicAdd((unsigned long long*)at, (unsigned long long)v);
+}
+EVRT_FN int32_t atomic_min(int32_t* at, int32_t v) { return atomicMin(at, v); }
+EVRT_FN int32_t atomic_max(int32_t* at, int32_t v) { return atomicMax(at, v); }
+#else
+template <class T> EVRT_FN T atomic_add(T* at, T v) { T old = *at; *at = old + v; return old; }
+EVRT_FN int32_t atomic_min(int32_t* at, int32_t v) { int32_t old = *at; *at = lesser(old, v); return old; }
+EVRT_FN int32_t atomic_max(int32_t* at, int32_t v) { int32_t old = *at; *at = greater(old, v); return old; }
+#endif
+
+#ifdef __CUDACC__
+
+constexpr int kBlock = 256;
+constexpr int kLiveBlocks = 256;  // A live count is unknown at launch: a fixed grid strides over it.
+
+inline int blocks(Count n) { return n.live ? kLiveBlocks : clamp((n.fixed + kBlock - 1) / kBlock, 1, 4096); }
+
+template <class F> __global__ void each_kernel(Count count, F body) {
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x, n = count.get(); i < n; i += gridDim.x * blockDim.x) body(i);
+}
+
+template <int N, class F> __global__ void sum_kernel(Count count, int64_t* totals, F body) {
+  int64_t sums[N] = {};
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x, n = count.get(); i < n; i += gridDim.x * blockDim.x)
+    body(i, sums);
+  for (int k = 0; k < N; ++k) {
+    long long v = sums[k];
+    for (int step = 16; step; step /= 2) v += __shfl_down_sync(~0u, v, step);
+    if (threadIdx.x % 32 == 0 && v) atomic_add(totals + k, (int64_t)v);
+  }
+}
+
+template <class F> void scatter(void* queue, Count n, F body) {
+  each_kernel<<<blocks(n), kBlock, 0, (cudaStream_t)queue>>>(n, body);
+}
+template <class F> void for_each(void* queue, Count n, F body) { scatter(queue, n, body); }
+template <class F> void for_each_task(void* queue, Count n, F body) { scatter(queue, n, body); }
+template <class F> void for_each_pixel(void* queue, int width, int height, F body) {
+  scatter(queue, width * height, EVRT_LAMBDA(int i) { body(i % width, i / width); });
+}
+template <class F> void once(void* queue, F body) {
+  each_kernel<<<1, 1, 0, (cudaStream_t)queue>>>(Count(1), EVRT_LAMBDA(int) { body(); });
+}
+template <int N, class F> void sum(void* queue, Count n, int64_t* totals, F body) {
+  sum_kernel<N><<<blocks(n), kBlock, 0, (cudaStream_t)queue>>>(n, totals, body);
+}
+inline void clear(void* queue, void* at, size_t bytes) { cudaMemsetAsync(at, 0, bytes, (cudaStream_t)queue); }
+inline int status() { return (int)cudaGetLastError(); }
+
+#else
+
+// Bodies that may write to the same place, through the atomics above.
+template <class F> void scatter(void*, Count count, F body) {
+  for (int i = 0, n = count.get(); i < n; ++i) body(i);
+}
+
+// Small independent bodies, which the CPU runs in vector lanes.
+template <class F> void for_each(void*, Count count, F body) {
+  const int n = count.get();
+#pragma omp simd
+  for (int i = 0; i < n; ++i) body(i);
+}
+
+// Independent bodies that total well over the 30 µs of starting a thread: the CPU shares them among its threads.
+template <class F> void for_each_task(void* queue, Count count, F body) {
+  const int n = count.get(), parts = clamp(*(const int32_t*)queue, 1, greater(n, 1));
+  auto run = [&](int part) {
+    for (int i = (int64_t)n * part / parts, end = (int64_t)n * (part + 1) / parts; i < end; ++i) body(i);
+  };
+  std::vector<std::thread> others;
+  for (int part = 1; part < parts; ++part) others.emplace_back(run, part);
+  run(0);
+  for (auto& thread : others) thread.join();
+}
+
+// for_each over body(x, y).
+template <class F> void for_each_pixel(void*, int width, int height, F body) {
+  for (int y = 0; y < height; ++y) {
+#pragma omp simd
+    for (int x = 0; x < width; ++x) body(x, y);
+  }
+}
+
+// One thread, for a short serial step on state in device memory.
+template <class F> void once(void*, F body) { body(); }
+
+// Adds to totals[0..N) what body(i, sums) adds to sums[0..N). Integers, so the order does not matter.
+template <int N, class F> void sum(void*, Count count, int64_t* totals, F body) {
+  int64_t sums[N] = {};
+  for (int i = 0, n = count.get(); i < n; ++i) body(i, sums);
+  for (int k = 0; k < N; ++k) totals[k] += sums[k];
+}
+
+inline void clear(void*, void* at, size_t bytes) { memset(at, 0, bytes); }
+inline int status() { return 0; }
+
+#endif
+
+}  // namespace evrt

@@ -1,0 +1,3 @@
+from evrt.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The simulator: labelled scenes for the demo, for calibration and for training."""

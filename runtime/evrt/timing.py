@@ -1,0 +1,29 @@
+"""Stage timing. The profiler passes a Timer to the pipeline that `infer` runs without one."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from time import perf_counter
+
+
+class Timer:
+    """Collects (stage, start, seconds) records, on the clock of `time.perf_counter`."""
+
+    def __init__(self) -> None:
+        self.records: list[tuple[str, float, float]] = []
+
+    def add(self, name: str, start: float, seconds: float) -> None:
+        self.records.append((name, start, seconds))
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        start = perf_counter()
+        yield
+        self.add(name, start, perf_counter() - start)
+
+
+_UNTIMED = nullcontext()
+
+
+def stage(timer: Timer | None, name: str) -> AbstractContextManager[None]:
+    """Time a stretch of host code, if there is a timer."""
+    return timer.stage(name) if timer else _UNTIMED

@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from evrt.device import open_device
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--device", default="cpu", choices=["cpu", "cuda"], help="where the `device` tests run")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["EVRT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def recordings():
+    folder = Path(os.environ.get("EVRT_TEST_DATA", Path(__file__).parents[2] / "shared" / "recordings"))
+    if not folder.is_dir():
+        pytest.skip(f"no recordings in {folder}: set EVRT_TEST_DATA")
+    return folder
+
+
+@pytest.fixture
+def device(request):
+    device = open_device(request.config.getoption("--device"))
+    with device.active():
+        yield device
