@@ -1,6 +1,8 @@
 """The command line: it parses, calls and prints. Commands import the library only when they run."""
 
+import pkgutil
 import sys
+from importlib import import_module
 
 import typer
 
@@ -18,6 +20,12 @@ app = typer.Typer(
 @app.callback()
 def _root() -> None:
     pass
+
+
+# A module here adds its commands with `register(app)`.
+for _module in pkgutil.iter_modules(__path__):
+    if register := getattr(import_module(f"{__name__}.{_module.name}"), "register", None):
+        register(app)
 
 
 def main() -> None:
