@@ -1,4 +1,7 @@
-"""The one event layout that evrt works on, and the conversion of a caller's arrays to it."""
+"""The one event layout that evrt works on, and the conversion of other arrays to it."""
+
+import operator
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -10,22 +13,136 @@ Sensor = tuple[int, int]
 """Width and height in pixels."""
 
 MAX_SENSOR_SIDE = 8192
+OFF_SENSOR = 65535
+"""Stands for a coordinate that 16 bits cannot hold, which would otherwise wrap on to the sensor."""
+
+TIME_UNITS_NS = {"s": 10**9, "ms": 10**6, "us": 1000, "ns": 1}
+_MAX_TIME_US = 2**61
+
+_SPELLINGS = {
+    "t": ("t", "timestamp", "timestamps", "ts", "time", "times", "time_stamp", "stamp"),
+    "x": ("x", "xs", "col", "column", "x_pos", "pos_x", "x_coordinate", "x_coord", "x_addr"),
+    "y": ("y", "ys", "row", "y_pos", "pos_y", "y_coordinate", "y_coord", "y_addr"),
+    "p": ("p", "on", "polarity", "polarities", "pol", "ps", "is_on"),
+}
 
 
 def check_sensor(sensor: Sensor) -> Sensor:
     """The sensor as two plain integers, or an InputError."""
-    width, height = sensor
+    try:
+        width, height = map(operator.index, sensor)
+    except (TypeError, ValueError):
+        raise InputError(f"A sensor is (width, height) in whole pixels, not {sensor!r}.") from None
     if not (0 < width <= MAX_SENSOR_SIDE and 0 < height <= MAX_SENSOR_SIDE):
         raise InputError(f"A sensor of {width}x{height} is refused: each side is 1 to {MAX_SENSOR_SIDE}.")
-    return int(width), int(height)
+    return width, height
 
 
-def as_events(array: np.ndarray) -> np.ndarray:
-    """A contiguous EVENT_DTYPE array of the caller's events; the array itself where it already is one."""
-    if array.dtype == EVENT_DTYPE:
-        return np.ascontiguousarray(array)
-    events = np.empty(len(array), EVENT_DTYPE)
-    for name in "txy":
-        events[name] = array[name]
-    events["p"] = array["p"] > 0
+def check_time_unit(unit: str) -> str:
+    if unit not in TIME_UNITS_NS:
+        raise InputError(f"{unit!r} is not a time unit: choose from {', '.join(TIME_UNITS_NS)}.")
+    return unit
+
+
+def match_fields(names: Iterable[str]) -> dict[str, str]:
+    """Which of the names stand for t, x, y and p, in any letter case. Fields with no name are left out."""
+    lowered = {name.lower(): name for name in names}
+    return {
+        field: lowered[found]
+        for field, spellings in _SPELLINGS.items()
+        if (found := next((spelling for spelling in spellings if spelling in lowered), None))
+    }
+
+
+def microseconds(times: np.ndarray, unit: str) -> np.ndarray:
+    """Times as int64 µs. Decimals go to the nearest microsecond, whole nanoseconds to the one they fall in."""
+    unit_ns = TIME_UNITS_NS[check_time_unit(unit)]
+    if times.dtype.kind not in "iuf":
+        raise InputError(f"Event times must be numbers, not {times.dtype}.")
+    # Small integers need no check, which saves two passes. NaN fails it.
+    if len(times) and not (times.dtype.kind in "iu" and times.itemsize <= 4):
+        for extreme in float(times.min()), float(times.max()):
+            if not abs(extreme) * unit_ns / 1000 < _MAX_TIME_US:
+                raise InputError(f"An event's time is {extreme:g} {unit}, which no clock gives.")
+    if times.dtype.kind == "f":
+        return np.rint(np.multiply(times, unit_ns / 1000, dtype=np.float64)).astype(np.int64)
+    if unit == "ns":
+        return (times // np.uint16(1000)).astype(np.int64, copy=False)
+    times = times.astype(np.int64, copy=False)
+    return times if unit == "us" else times * (unit_ns // 1000)
+
+
+def is_whole(values: np.ndarray) -> bool:
+    return values.dtype.kind != "f" or bool((values == np.rint(values)).all())
+
+
+def _pixels(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind not in "iuf":
+        raise InputError(f"Event coordinates must be numbers, not {values.dtype}.")
+    if values.dtype.kind == "u" and values.itemsize <= 2:
+        return values
+    if values.dtype.kind == "f":
+        values = np.rint(values)
+    if float(values.min()) >= 0 and float(values.max()) <= OFF_SENSOR:
+        return values
+    values = values.astype(np.float64)
+    return np.where((values >= 0) & (values <= OFF_SENSOR), values, OFF_SENSOR)
+
+
+def _polarities(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"Event polarities must be bool, 0/1 or ±1, not {values.dtype}.")
+    for extreme in values.min(), values.max():
+        if extreme not in (-1, 0, 1):
+            raise InputError(f"An event's polarity is {extreme}, but must be bool, 0/1 or ±1.")
+    return values > 0
+
+
+def pack_events(
+    t_us: np.ndarray, x: np.ndarray, y: np.ndarray, p: np.ndarray, dtype: np.dtype = EVENT_DTYPE
+) -> np.ndarray:
+    """Columns as one array. Coordinates go to the nearest pixel; further fields of `dtype` are left unset."""
+    events = np.empty(len(t_us), dtype)
+    if len(events):
+        events["t"], events["x"], events["y"], events["p"] = t_us, _pixels(x), _pixels(y), _polarities(p)
     return events
+
+
+def as_events(array: np.ndarray, time_unit: str | None = None) -> np.ndarray:
+    """A contiguous EVENT_DTYPE array of the caller's events; the array itself where it already is one.
+
+    Times are microseconds unless `time_unit` says otherwise; without it, times with a fraction are refused.
+    """
+    if not isinstance(array, np.ndarray) or array.dtype.names is None or array.ndim > 1:
+        given = f"{array.dtype} {array.shape}" if isinstance(array, np.ndarray) else type(array).__name__
+        raise InputError(
+            f"Events are a one-dimensional NumPy structured array with fields t, x, y and p, not {given}.\n"
+            "Make one with np.empty(count, evrt.EVENT_DTYPE)."
+        )
+    array = np.atleast_1d(array)
+    if array.dtype == EVENT_DTYPE and time_unit in (None, "us"):
+        return np.ascontiguousarray(array)
+    names = array.dtype.names or ()
+    fields = match_fields(names)
+    if missing := [field for field in "txyp" if field not in fields or array[fields[field]].ndim != 1]:
+        raise InputError(f"These events have no field {' or '.join(missing)}: they have {', '.join(names)}.")
+    t, x, y, p = (array[fields[field]] for field in "txyp")
+    t_us = microseconds(t, time_unit or "us")
+    if time_unit is None and not is_whole(t):
+        raise InputError(
+            "Event times are whole microseconds, but these have fractions.\n"
+            "If they are seconds, convert them: np.rint(t * 1e6).astype(np.int64)."
+        )
+    return pack_events(t_us, x, y, p)
+
+
+def join_events(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """A new array of the given ones, end to end. As plain bytes, since NumPy would copy field by field."""
+    if not arrays:
+        return np.empty(0, EVENT_DTYPE)
+    return np.concatenate([opaque(array) for array in arrays]).view(arrays[0].dtype)
+
+
+def opaque(records: np.ndarray) -> np.ndarray:
+    """A view without fields, which NumPy copies, masks and reorders several times as fast."""
+    return records.view(f"V{records.itemsize}")

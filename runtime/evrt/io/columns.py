@@ -1,0 +1,118 @@
+"""Finds the events among the named arrays of a NumPy or HDF5 file, and reads them a run at a time."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evrt.errors import InputError
+from evrt.io.source import BLOCK_EVENTS, CutShort, Options, Source
+from evrt.io.table import Columns, has_events, named_columns, table_source, unnamed_columns
+
+Arrays = Mapping[str, Any]
+"""Arrays on disk, which have `shape` and `dtype` and are read by slicing."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    places: dict[str, tuple[str, str | int | None]]
+    """For each field: its array, and which field or column of that, if not the whole."""
+    unit: str | None = None
+    order_note: str | None = None
+    transposed: bool = False
+    """Whether a matrix has a row, not a column, for each field."""
+
+
+def holds_events(array: Any) -> bool:
+    """Whether one array could hold all four fields."""
+    if array.dtype.names:
+        return len(array.shape) == 1 and has_events(named_columns(array.dtype.names)[0])
+    return array.dtype.kind in "iuf" and len(array.shape) == 2 and 4 <= min(array.shape[1], max(array.shape))
+
+
+def separate_layout(arrays: Arrays) -> Layout | None:
+    """The layout of an array for each field, or of one for both coordinates."""
+    fields, unit = named_columns(arrays)
+    places: dict[str, tuple[str, str | int | None]] = {field: (name, None) for field, name in fields.items()}
+    if "xy" in arrays and arrays["xy"].shape[1:] == (2,):
+        places |= {"x": ("xy", 0), "y": ("xy", 1)}
+    return Layout(places, unit) if has_events(places) else None
+
+
+def single_layout(arrays: Arrays, name: str, options: Options) -> Layout:
+    """The layout of one structured array or matrix, with any labels that lie beside it."""
+    array = arrays[name]
+    label = named_columns(arrays)[0].get("label")
+    beside: dict[str, tuple[str, str | int | None]] = {"label": (label, None)} if label else {}
+    if array.dtype.names:
+        fields, unit = named_columns(array.dtype.names)
+        return Layout(beside | {field: (name, part) for field, part in fields.items()}, unit)
+    transposed = array.shape[0] == 4 < array.shape[1]
+    if not transposed and array.shape[1] > 64:
+        raise InputError(f"Its array has the shape {array.shape}, but a table of events is N×4.")
+    sample = array[:, : BLOCK_EVENTS // 4] if transposed else array[: BLOCK_EVENTS // 4].T
+    indexes, note = unnamed_columns(sample, options.columns)
+    return Layout(beside | {field: (name, i) for field, i in indexes.items()}, None, note, transposed)
+
+
+def column_source(
+    format: str,
+    open_arrays: Callable[[], AbstractContextManager[Arrays]],
+    layout: Layout,
+    options: Options,
+    **stated: Any,
+) -> Source:
+    """A source of the arrays. `stated` is what else the file says, as `table_source` takes it."""
+
+    def columns(with_labels: bool, fields: str = "txyp") -> Columns:
+        places = {field: layout.places[field] for field in [*fields, *["label"] * with_labels]}
+        with open_arrays() as arrays:
+            across = {name: layout.transposed and part is not None for name, part in places.values()}
+            lengths = {name: arrays[name].shape[across[name]] for name in across}
+            count = min(lengths.values())
+            if count != max(lengths.values()):
+                raise InputError(f"Its arrays differ in length: {lengths}.")
+            step = _run_length(arrays[layout.places["t"][0]])
+            for start in range(0, count, step):
+                rows = slice(start, min(start + step, count))
+                runs = {
+                    name: arrays[name][:, rows].T if across[name] else arrays[name][rows] for name in across
+                }
+                whole = min(map(len, runs.values()))
+                run = {field: _part(runs[name][:whole], part) for field, (name, part) in places.items()}
+                yield run, rows.stop / count
+                if start + whole < rows.stop:
+                    raise CutShort(f"it should hold {count:,} events")
+
+    with open_arrays() as arrays:
+        for name, part in layout.places.values():
+            shape = arrays[name].shape
+            if not shape or (part is None and shape[1:] not in ((), (1,))):
+                raise InputError(
+                    f"Its array {name} has the shape {shape}, but needs one value for each event."
+                )
+    sample_times = next((run["t"] for run, _ in columns(False, "t")), np.empty(0, np.int64))
+    stated["stated_unit"] = stated.get("stated_unit") or layout.unit
+    return table_source(
+        format,
+        columns,
+        options,
+        has_labels="label" in layout.places,
+        order_note=layout.order_note,
+        sample_times=sample_times,
+        **stated,
+    )
+
+
+def _run_length(array: Any) -> int:
+    """Whole HDF5 chunks, so that none is unpacked twice."""
+    chunk = (getattr(array, "chunks", None) or (1,))[0]
+    return int(max(1, BLOCK_EVENTS // chunk) * chunk) if chunk <= 1 << 22 else 1 << 22
+
+
+def _part(run: np.ndarray, part: str | int | None) -> np.ndarray:
+    if part is None:
+        return run.reshape(len(run))
+    return run[part] if isinstance(part, str) else run[:, part]

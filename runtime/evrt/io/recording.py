@@ -1,0 +1,151 @@
+"""A file of events, whatever its format."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from evrt.conditioner import JUMP_US, Conditioner
+from evrt.errors import EvrtError, EvrtWarning, InputError
+from evrt.events import MAX_SENSOR_SIDE, Sensor, check_sensor, pack_events
+from evrt.io.sensor_size import infer_sensor
+from evrt.io.source import Blocks, CutShort, Source
+
+_HOLD_EVENTS = 1 << 17
+
+
+class Recording:
+    """Iterates, any number of times, over EVENT_DTYPE arrays that are on the sensor and in stable time order.
+
+    `progress` and the counts of repairs are those of the latest pass.
+    """
+
+    def __init__(
+        self, path: Path, source: Source, sensor: Sensor | None, start_us: int | None, end_us: int | None
+    ) -> None:
+        self.path = path
+        self.format = source.format
+        self.time_unit = source.time_unit
+        self.topic = source.topic
+        self.topics = list(source.topics)
+        self.has_labels = source.labelled_blocks is not None
+        self.progress: float | None = 0.0
+        """The share of the file that has been read, or None where its length is unknown."""
+        self.cut_short = False
+        self._source = source
+        self._start_us, self._end_us = start_us, end_us
+        self._sensor_inferred = not (source.sensor or sensor)
+        if source.sensor:
+            self.sensor, how = check_sensor(source.sensor), "stated by the file"
+            if sensor and sensor != self.sensor:
+                self.warn("It states a sensor of {}x{}, so {}x{} is not used.".format(*self.sensor, *sensor))
+        elif sensor:
+            self.sensor, how = sensor, "given"
+        else:
+            self.sensor, how = infer_sensor(_whole_part(source.blocks()))
+        self.notes = [
+            "sensor {}x{}, {}".format(*self.sensor, how),
+            f"time in {source.time_unit}, {source.time_unit_note}",
+            *([f"columns {source.columns}"] if source.columns else []),
+        ]
+        """How the size, the time unit and the order of unnamed columns were decided."""
+        self._conditioner = Conditioner(self.sensor)
+
+    @property
+    def dropped(self) -> int:
+        """Events that were off the sensor."""
+        return self._conditioner.dropped
+
+    @property
+    def retimed(self) -> int:
+        """Events so far out of order that they were given their neighbours' time."""
+        return self._conditioner.retimed
+
+    @property
+    def resets(self) -> int:
+        """How often the clock went back and stayed there."""
+        return self._conditioner.resets
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return self._pass(self._source.blocks)
+
+    def __repr__(self) -> str:
+        return f"<Recording {self.path}: {self.format}, {self.sensor[0]}x{self.sensor[1]}>"
+
+    def labelled(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The same events, each array with the int32 labels that the file holds for it."""
+        if self._source.labelled_blocks is None:
+            raise InputError(f"{self.path} has no `label` for its events.")
+        for records in self._pass(self._source.labelled_blocks):
+            yield pack_events(records["t"], records["x"], records["y"], records["p"]), records["label"].copy()
+
+    def warn(self, message: str) -> None:
+        warnings.warn(f"{self.path}: {message}", EvrtWarning, stacklevel=2)
+
+    def _pass(self, blocks: Callable[[], Blocks]) -> Iterator[np.ndarray]:
+        # A file can wait longer for a late event than a live stream can.
+        conditioner = self._conditioner = Conditioner(self.sensor, JUMP_US, _HOLD_EVENTS, owned=True)
+        self.progress = 0.0
+        with blame(self.path):
+            for events in self._conditioned(blocks(), conditioner):
+                if self._start_us is not None and events["t"][0] < self._start_us:
+                    events = events[np.searchsorted(events["t"], self._start_us) :]
+                ended = self._end_us is not None and len(events) and events["t"][-1] >= self._end_us
+                if ended:
+                    events = events[events["t"] < self._end_us]
+                if len(events):
+                    yield events
+                if ended:
+                    break
+        self.progress = 1.0
+        for problem in conditioner.problems():
+            self.warn(problem)
+
+    def _conditioned(self, blocks: Blocks, conditioner: Conditioner) -> Iterator[np.ndarray]:
+        total = 0
+        try:
+            for events, self.progress in blocks:
+                total += len(events)
+                ready = conditioner.push(events)
+                self._check_repairs(conditioner, total)
+                yield from ready
+        except CutShort as cut:
+            self.cut_short = True
+            self.warn(
+                f"It is cut short or damaged ({cut}). The {total:,} whole events before that were read."
+            )
+        yield from conditioner.flush()
+
+    def _check_repairs(self, conditioner: Conditioner, total: int) -> None:
+        """Repairs on this scale would turn a file that is misread into a wrong result."""
+        if conditioner.retimed > max(100, total // 4) or conditioner.resets > max(20, total // 1000):
+            raise InputError(
+                "Its events are far out of time order.\n"
+                "Sort them by time or, if they are being misread, give --time-unit or --columns."
+            )
+        if self._sensor_inferred and conditioner.dropped > max(1000, total // 20):
+            raise InputError(
+                "Many events lie outside the sensor of {}x{} that was inferred.\n".format(*self.sensor)
+                + f"Give the size with --sensor WxH; each side is at most {MAX_SENSOR_SIDE}."
+            )
+
+
+def _whole_part(blocks: Blocks) -> Iterator[np.ndarray]:
+    with suppress(CutShort):
+        for events, _ in blocks:
+            yield events
+
+
+@contextmanager
+def blame(path: Path) -> Iterator[None]:
+    """Puts the file's name in front of an error."""
+    try:
+        yield
+    except EvrtError as error:
+        raise type(error)(f"{path}: {error}") from error.__cause__
+    except CutShort as error:
+        raise InputError(f"{path}: It is cut short or damaged before its first event ({error}).") from error
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}.") from error

@@ -1,0 +1,60 @@
+"""What a format's module hands to `Recording`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evrt.errors import InputError
+from evrt.events import EVENT_DTYPE, Sensor
+
+BLOCK_EVENTS = 1 << 16
+"""Events read at a time: enough to hide Python's overhead, and few enough to stay in the cache."""
+
+LABELLED_DTYPE = np.dtype([*EVENT_DTYPE.descr, ("label", "<i4")])
+
+Blocks = Iterator[tuple[np.ndarray, float | None]]
+"""Events as the file has them, in arrays that are the receiver's to keep, each with the share of the file read."""
+
+
+class CutShort(Exception):
+    """Raised by a reader after the last whole event of a cut or damaged file."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user said about a file."""
+
+    time_unit: str | None = None
+    topic: str | None = None
+    columns: str | None = None
+
+
+@dataclass
+class Source:
+    format: str
+    blocks: Callable[[], Blocks]
+    sensor: Sensor | None = None
+    """Where the file states it."""
+    time_unit: str = "us"
+    time_unit_note: str = "stated by the file"
+    topic: str | None = None
+    topics: Sequence[str] = ()
+    labelled_blocks: Callable[[], Blocks] | None = None
+    """The same in LABELLED_DTYPE, where the file holds labels."""
+    columns: str | None = None
+    """The order taken for columns that have no names."""
+
+
+def choose_topic(topics: Sequence[str], wanted: str | None) -> str:
+    """The stream that the user named, in full or by one part of its path; else the only one."""
+    if wanted is None:
+        matches = list(topics)
+    else:
+        name = wanted.strip("/")
+        matches = [topic for topic in topics if topic.strip("/") == name]
+        matches = matches or [topic for topic in topics if f"/{name}/" in f"/{topic}/"]
+    if len(matches) == 1:
+        return matches[0]
+    cause = "It holds several event streams" if matches else f"It has no event stream {wanted!r}"
+    raise InputError(f"{cause}. Choose one with --topic: {', '.join(matches or topics)}")

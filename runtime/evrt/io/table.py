@@ -1,0 +1,180 @@
+"""What text, NumPy and HDF5 files share: events as columns, whose order and time unit may be unstated."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from evrt.errors import InputError
+from evrt.events import (
+    EVENT_DTYPE,
+    MAX_SENSOR_SIDE,
+    TIME_UNITS_NS,
+    Sensor,
+    is_whole,
+    match_fields,
+    microseconds,
+    pack_events,
+)
+from evrt.io.source import LABELLED_DTYPE, Blocks, CutShort, Options, Source
+
+Columns = Iterator[tuple[Mapping[str, np.ndarray], float | None]]
+"""Runs of t, x, y, p and perhaps label, each with the share of the file read."""
+
+_UNIT_SPELLINGS = {
+    "s": "s|secs?|seconds?",
+    "ms": "ms|msecs?|millis|milliseconds?",
+    "us": "[uµμ]s|[uµμ]secs?|micros|microseconds?",
+    "ns": "ns|nsecs?|nanos|nanoseconds?",
+}
+_ORDERS = ("txyp", "xypt", "xytp", "tpxy", "ptxy", "pxyt")
+
+
+def parse_unit(word: str) -> str | None:
+    return next(
+        (unit for unit, pattern in _UNIT_SPELLINGS.items() if re.fullmatch(pattern, word, re.I)), None
+    )
+
+
+def named_columns(names: Iterable[str]) -> tuple[dict[str, str], str | None]:
+    """Which names stand for t, x, y, p and label, and the time unit where a name such as "Time (ms)" has one."""
+    plain: dict[str, str] = {}
+    units = {}
+    for name in names:
+        words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+        words = [word for word in words if word not in ("event", "events", "px", "pixel", "pixels", "in")]
+        words = [word for word in words if not word.isdigit()]
+        if len(words) > 1 and (unit := parse_unit(words[-1])):
+            units[name], words = unit, words[:-1]
+        elif len(words) > 1 and words[0] in ("x", "y"):
+            words = words[: 1 if words[1].startswith(("pos", "coord", "addr")) else None]
+        plain.setdefault("_".join(words), name)
+    fields = {field: plain[word] for field, word in match_fields(plain).items()}
+    if label := plain.get("label") or plain.get("labels"):
+        fields["label"] = label
+    return fields, units.get(fields.get("t", ""))
+
+
+def has_events(fields: Mapping[str, Any]) -> bool:
+    return all(field in fields for field in "txyp")
+
+
+def unnamed_columns(sample: Sequence[np.ndarray], given: str | None) -> tuple[dict[str, int], str]:
+    """The index of each field among columns that have no names, and a note of how that was decided."""
+    if given:
+        names = re.findall(r"[^\s,;]+", given) if re.search(r"[\s,;]", given) else list(given)
+        fields, _ = named_columns(names)
+        if not has_events(fields) or len(names) > len(sample):
+            raise InputError(
+                f"--columns {given} does not fit its {len(sample)} columns. "
+                "Name t, x, y and p once each, with _ for a column to skip."
+            )
+        return {field: names.index(name) for field, name in fields.items()}, f"{' '.join(names)}, given"
+    if len(sample) != 4:
+        raise InputError(
+            f"It has {len(sample)} unnamed column(s), and events have four.\n"
+            "If t, x, y and p are among them, say where: --columns t,x,y,p,_"
+        )
+    ranks = {order: _rank(**dict(zip(order, sample, strict=True))) for order in _ORDERS}
+    best = max((rank for rank in ranks.values() if rank), default=None)
+    orders = [order for order, rank in ranks.items() if rank == best] if len(sample[0]) else ["txyp"]
+    if len(orders) > 1:
+        cause = (
+            f"Its unnamed columns could be {' or '.join(','.join(order) for order in orders)}."
+            if best
+            else "Its columns do not look like a time, x, y and a polarity of 0/1 or ±1."
+        )
+        raise InputError(f"{cause}\nGive their order, as in --columns t,x,y,p")
+    return {
+        field: orders[0].index(field) for field in "txyp"
+    }, f"{' '.join(orders[0])}, inferred from the values"
+
+
+def _rank(t: np.ndarray, x: np.ndarray, y: np.ndarray, p: np.ndarray) -> tuple[bool, ...] | None:
+    """How well the columns suit these roles: the greater the better, or None where they cannot."""
+    if not len(t) or np.isin(p, (-1, 0, 1)).mean() < 0.99:
+        return None
+    if min(((place >= 0) & (place < MAX_SENSOR_SIDE)).mean() for place in (x, y)) < 0.5:
+        return None
+    steps = np.diff(t.astype(np.float64))
+    rises = np.count_nonzero(steps > 0)
+    # Time climbs even where it is out of order, while a coordinate goes back and forth.
+    stride = max(1, len(t) // 32)
+    climbs = len(t) > 1 and (np.diff(t[::stride].astype(np.float64)) >= 0).mean() > 0.9
+    return climbs, is_whole(x) and is_whole(y), rises > 0, bool((steps >= 0).all()), rises > 1
+
+
+def table_source(
+    format: str,
+    columns: Callable[[bool], Columns],
+    options: Options,
+    *,
+    sensor: Sensor | None = None,
+    stated_unit: str | None = None,
+    offset_us: int = 0,
+    has_labels: bool = False,
+    order_note: str | None = None,
+    sample_times: np.ndarray | None = None,
+) -> Source:
+    """A source of `columns(with_labels)`. The unit is judged on `sample_times`, or else on the first run."""
+    if sample_times is None:
+        sample_times = np.empty(0, np.int64)
+        with suppress(CutShort, StopIteration):
+            sample_times = next(columns(False))[0]["t"]
+    unit, note = (stated_unit, "stated by the file") if stated_unit else (options.time_unit, "given")
+    must_stay_whole = unit is None and is_whole(sample_times)
+    if unit is None:
+        unit, note = _infer_unit(sample_times)
+    _check_resolution(sample_times, unit)
+
+    def blocks(with_labels: bool = False) -> Blocks:
+        for run, progress in columns(with_labels):
+            t_us = microseconds(run["t"], unit)
+            if must_stay_whole and not is_whole(run["t"]):
+                raise InputError("Its first times are whole and later ones have decimals. Give --time-unit.")
+            dtype = LABELLED_DTYPE if with_labels else EVENT_DTYPE
+            events = pack_events(t_us + offset_us if offset_us else t_us, run["x"], run["y"], run["p"], dtype)
+            if with_labels:
+                events["label"] = run["label"]
+            yield events, progress
+
+    labelled = (lambda: blocks(True)) if has_labels else None
+    return Source(format, blocks, sensor, unit, note, labelled_blocks=labelled, columns=order_note)
+
+
+def _infer_unit(times: np.ndarray) -> tuple[str, str]:
+    if times.dtype.kind not in "iuf":
+        raise InputError(f"Its times are {times.dtype}, not numbers.")
+    size = (
+        abs(float(np.sort(times[:: max(1, len(times) // 64)])[min(len(times), 64) // 2])) if len(times) else 0
+    )
+    usual, kind = ("us", "whole numbers") if is_whole(times) else ("s", "decimals")
+    # 1e20 ns after 1970 is the year 5138, and a thousandth of it is 1973: one unit alone fits a Unix time.
+    for unit, unit_ns in TIME_UNITS_NS.items():
+        if unit_ns <= TIME_UNITS_NS[usual] and size * unit_ns < 1e20:
+            return unit, f"inferred from {kind if unit == usual else 'the size of the times'}"
+    raise InputError(f"Its times are about {size:g}, which no clock gives in any unit.")
+
+
+def _check_resolution(times: np.ndarray, unit: str) -> None:
+    if times.dtype.kind == "f" and times.itemsize < 8 and len(times):
+        step_ms = float(np.spacing(np.abs(times).min())) * TIME_UNITS_NS[unit] / 1e6
+        if step_ms > 10:
+            raise InputError(
+                f"Its times are {times.dtype}, which at their size moves in steps of {step_ms:,.0f} ms.\n"
+                "Export them again as float64 or as integers."
+            )
+
+
+def stated_sensor(values: Mapping[str, Any]) -> Sensor | None:
+    """The size that a file's attributes or small arrays state."""
+    names = {name.lower(): name for name in values}
+    for keys in ("width", "height"), ("sensor_width", "sensor_height"), ("geometry",), ("sensor_size",):
+        if all(key in names for key in keys):
+            text = " ".join(str(item) for key in keys for item in np.ravel(values[names[key]])[:3].tolist())
+            sides = [int(float(side)) for side in re.findall(r"-?\d+(?:\.\d*)?", text)]
+            if len(sides) >= 2:
+                return sides[0], sides[1]
+    return None
