@@ -1,27 +1,33 @@
 """Events in, segmented windows out."""
 
 import os
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-import evrt
+from evrt.conditioner import HOLD_US, Conditioner
 from evrt.device import Device, open_device
-from evrt.errors import InputError
+from evrt.errors import EvrtWarning, InputError
 from evrt.events import Sensor, as_events, check_sensor
+from evrt.io import read
 from evrt.methods import create_method
 from evrt.results import Span, Window
+from evrt.timing import WINDOW
 from evrt.windows import Windower
 
 MIN_WINDOW_MS, MAX_WINDOW_MS = 0.001, 10_000
+_READ_OPTIONS = "time_unit", "start_us", "end_us", "topic", "columns"
 
 
 class Segmenter:
     """Segments one stream, for a caller that owns the loop. Making one loads the model and warms it up.
 
     `model` and `window_ms` default to the method's own, and further keywords are the method's options. With
-    `masks`, each window also has a dense `mask` and `ownership` field.
+    `masks`, each window also has a dense `mask` and `ownership` field. A window is complete once the stream
+    is `reorder_ms` past its end, which lets late packets in; a stream that is always in order can use 0.
     """
 
     def __init__(
@@ -34,10 +40,13 @@ class Segmenter:
         window_ms: float | None = None,
         threads: int | None = None,
         masks: bool = False,
+        reorder_ms: float = HOLD_US / 1000,
         **method_options: Any,
     ) -> None:
         if window_ms is not None and not MIN_WINDOW_MS <= window_ms <= MAX_WINDOW_MS:
             raise InputError(f"A window is {MIN_WINDOW_MS} to {MAX_WINDOW_MS} ms long, not {window_ms:g}.")
+        if not 0 <= reorder_ms <= MAX_WINDOW_MS:
+            raise InputError(f"reorder_ms is 0 to {MAX_WINDOW_MS}, not {reorder_ms:g}.")
         self.sensor = check_sensor(sensor)
         self.method_name = method
         self.device = device if isinstance(device, Device) else open_device(device, threads)
@@ -51,7 +60,15 @@ class Segmenter:
             **method_options,
         )
         self.window_us = self.method.window_us
-        self._windower = Windower(self.window_us)
+        self.busy_s = 0.0
+        """The time that the method has spent on this stream."""
+        self._hold_us = round(reorder_ms * 1000)
+        self._begin()
+
+    @property
+    def dropped(self) -> int:
+        """How many of this stream's events were off the sensor."""
+        return self._conditioner.dropped
 
     def push(self, events: np.ndarray) -> list[Window]:
         """The windows that these events complete. The array is neither changed nor kept."""
@@ -59,15 +76,20 @@ class Segmenter:
 
     def feed(self, events: np.ndarray) -> Iterator[Window]:
         """As `push`, but each window comes as soon as it is done. Take them all before feeding more."""
-        return self._process(self._windower.push(as_events(events)))
+        for span in self._cut(self._conditioner.push(as_events(events))):
+            yield from self._work(self.method.process, span)
 
     def flush(self) -> list[Window]:
-        """The windows that are left when the stream ends."""
-        return [*self._process(self._windower.flush()), *self.method.flush()]
+        """The windows that are left when the stream ends. Repairs to the stream are reported as warnings."""
+        spans = [*self._cut(self._conditioner.flush()), *self._windower.flush()]
+        windows = [window for span in spans for window in self._work(self.method.process, span)]
+        for problem in self._conditioner.problems():
+            warnings.warn(problem, EvrtWarning, stacklevel=2)
+        return windows + self._work(self.method.flush)
 
     def reset(self) -> None:
         """Forget the stream, to start on another."""
-        self._windower = Windower(self.window_us)
+        self._begin()
         self.method.reset()
 
     def run(self, arrays: Iterable[np.ndarray]) -> Iterator[Window]:
@@ -76,34 +98,42 @@ class Segmenter:
             yield from self.feed(events)
         yield from self.flush()
 
-    def _process(self, spans: Iterable[Span]) -> Iterator[Window]:
-        for span in spans:
-            yield from self.method.process(span)
+    def _begin(self) -> None:
+        self._conditioner = Conditioner(self.sensor, self._hold_us)
+        self._windower = Windower(self.window_us)
+        self.busy_s = 0.0
+
+    def _cut(self, arrays: list[np.ndarray]) -> Iterator[Span]:
+        for events in arrays:
+            yield from self._windower.push(events)
+        if (horizon_us := self._conditioner.horizon_us) is not None:
+            yield from self._windower.advance(horizon_us)
+
+    def _work(self, call: Callable[..., list[Window]], *spans: Span) -> list[Window]:
+        start = perf_counter()
+        windows = call(*spans)
+        seconds = perf_counter() - start
+        self.busy_s += seconds
+        if self.device.timer:
+            self.device.timer.add(WINDOW, start, seconds)
+        return windows
 
 
 def segment(
     source: str | os.PathLike[str] | np.ndarray | Iterable[np.ndarray],
     sensor: Sensor | None = None,
-    *,
-    time_unit: str | None = None,
-    start_us: int | None = None,
-    end_us: int | None = None,
-    topic: str | None = None,
     **options: Any,
 ) -> Iterator[Window]:
     """The windows of a recording's path, of what `evrt.read` gave, or of event arrays with `sensor`.
 
-    `time_unit`, `start_us`, `end_us` and `topic` are those of `evrt.read`, and the rest those of `Segmenter`.
+    The options are those of `Segmenter` and, for a path, those of `evrt.read`.
     """
-    reading = {"time_unit": time_unit, "start_us": start_us, "end_us": end_us, "topic": topic}
+    reading = {name: value for name in _READ_OPTIONS if (value := options.pop(name, None)) is not None}
     if isinstance(source, str | os.PathLike):
-        arrays = evrt.read(source, sensor=sensor, **reading)
-        sensor = arrays.sensor
-    elif given := [name for name, value in reading.items() if value is not None]:
-        raise InputError(f"{given[0]} applies only to a path. Convert or select your own arrays first.")
-    else:
-        arrays = [source] if isinstance(source, np.ndarray) else source
-        sensor = getattr(source, "sensor", None) if sensor is None else sensor
-    if sensor is None:
+        source = read(source, sensor=sensor, **reading)
+        sensor = source.sensor
+    elif reading:
+        raise InputError(f"{min(reading)} applies only to a path. Convert or select your own arrays first.")
+    elif sensor is None and (sensor := getattr(source, "sensor", None)) is None:
         raise InputError("Event arrays do not tell the sensor's size. Pass sensor=(width, height).")
-    return Segmenter(sensor, **options).run(arrays)
+    return Segmenter(sensor, **options).run([source] if isinstance(source, np.ndarray) else source)

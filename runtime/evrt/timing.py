@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from time import perf_counter
 
+WINDOW = "window"
+"""The name under which a Segmenter records each whole call of its method."""
+
 
 class Timer:
     """Collects (stage, start, seconds) records, on the clock of `time.perf_counter`."""

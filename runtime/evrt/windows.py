@@ -30,14 +30,20 @@ class Windower:
             t = int(times[first])
             if self._t_start is None:
                 self._t_start = t
-            elif t >= self._t_start + self._window_us:
-                t_start = t - (t - self._t_start) % self._window_us
-                yield from self.flush()
-                self._t_start = t_start
+            yield from self.advance(t)
             # np.searchsorted would first copy all the times, which are not aligned.
             last = bisect_left(times, self._t_start + self._window_us, first)
             self._hold(events[first:last])
             first = last
+
+    def advance(self, t: int) -> list[Span]:
+        """The span that is complete, if there is one, now that no event before `t` is to come."""
+        if self._t_start is None or t < self._t_start + self._window_us:
+            return []
+        t_start = t - (t - self._t_start) % self._window_us
+        spans = self.flush()
+        self._t_start = t_start
+        return spans
 
     def flush(self) -> list[Span]:
         """The unfinished span, if there is one. The next event starts a new grid."""

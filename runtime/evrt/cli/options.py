@@ -2,12 +2,17 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from decimal import Decimal
 from typing import Annotated, Any
 
 import typer
 
 _MICROSECONDS = {"s": 1_000_000, "ms": 1000, "us": 1, "µs": 1}
+_COMMON_OPTIONS = {
+    *("self", "name", "sensor", "method", "model", "device", "precision", "threads"),
+    *("window_ms", "window_us", "masks", "reorder_ms"),
+}
 
 
 def parse_sensor(text: str) -> tuple[int, int]:
@@ -29,7 +34,10 @@ def parse_settings(settings: list[str] | None) -> dict[str, Any]:
     for key, equals, _ in pairs:
         if not equals:
             raise typer.BadParameter(f"'{key}' has no value. Write KEY=VALUE.", param_hint="'--set'")
-    return {key.strip().replace("-", "_"): value.strip() for key, _, value in pairs}
+    values = {key.strip().replace("-", "_"): value.strip() for key, _, value in pairs}
+    if common := values.keys() & _COMMON_OPTIONS:
+        raise typer.BadParameter(f"{min(common)} is not an option of the method.", param_hint="'--set'")
+    return values
 
 
 def choice(*names: str, help: str) -> Any:
@@ -41,6 +49,18 @@ def choice(*names: str, help: str) -> Any:
         return text.lower()
 
     return typer.Option(parser=parse, metavar="|".join(names), help=help)
+
+
+def number(least: float, most: float, metavar: str, help: str) -> Any:
+    """An option that takes a number in a range. Typer's own range would let NaN through."""
+
+    def parse(text: str) -> float:
+        with suppress(ValueError):
+            if least <= float(text) <= most:
+                return float(text)
+        raise typer.BadParameter(f"'{text}' is not a number from {least:g} to {most:g}.")
+
+    return typer.Option(parser=parse, metavar=metavar, help=help)
 
 
 def _parsed(parser: Callable[[str], Any], metavar: str, help: str) -> Any:
@@ -56,12 +76,16 @@ Start = Annotated[
 ]
 End = Annotated[int | None, _parsed(parse_time, "TIME", "Leave out events from this time on.")]
 Topic = Annotated[str | None, typer.Option(metavar="NAME", help="Topic or camera, where a file has several.")]
+Columns = Annotated[
+    str | None, typer.Option(metavar="ORDER", help="Order of a table's unnamed columns, as in x,y,p,t.")
+]
 
 Method = Annotated[str, choice("ownership", "saliency", help="Segmentation method.")]
 Model = Annotated[
     str | None, typer.Option(metavar="NAME|DIR", help="Model bundle. By default, the method's own.")
 ]
 Device = Annotated[str, choice("auto", "cpu", "cuda", help="Where to run. auto takes a GPU if it can.")]
+Precision = Annotated[str, choice("fp32", "fp16", "int8", help="Precision of the engine on a GPU.")]
 WindowMs = Annotated[
     float | None, typer.Option(metavar="MS", help="Length of a window. By default, the method's own.")
 ]

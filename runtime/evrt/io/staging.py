@@ -1,0 +1,95 @@
+"""Output files that appear whole or not at all, and never in the place of an input."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from evrt.errors import InputError
+
+
+def is_stream(path: Path) -> bool:
+    """A pipe or a device is written to directly: renaming a file over it would destroy it."""
+    return path.exists() and not path.is_file() and not path.is_dir()
+
+
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None:
+    """Refuse outputs that are inputs, or files of an input folder, or each other, by any name or link."""
+    sources = [Path(source) for source in inputs]
+    sources += [part for folder in sources if folder.is_dir() for part in folder.iterdir()]
+    taken = {_identity(source): f"the input {source}" for source in sources if source.is_file()}
+    for output in outputs:
+        if output.is_dir():
+            raise InputError(f"The output {output} is a folder. Name a file.")
+        if is_stream(output):
+            continue
+        if (identity := _identity(output)) in taken:
+            raise InputError(f"The output {output} would overwrite {taken[identity]}. Choose another name.")
+        taken[identity] = "another output"
+
+
+def _identity(path: Path) -> object:
+    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else os.path.realpath(path)
+
+
+def sibling(path: Path, ending: str) -> Path:
+    """A name of this process's own beside `path`, short enough for any file system."""
+    return path.with_name(f"{path.name[:50]}.{os.getpid()}-{hash(path.name) & 0xFFFF:04x}.{ending}")
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Let an error from the system name the user's output, where it would name a temporary file or none."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """An empty file to write, which takes the place of `path` only if the block ends without an error."""
+    if is_stream(path):
+        yield path
+        return
+    target = Path(os.path.realpath(path))
+    partial = sibling(target, "partial")
+    with naming(path):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial.touch(exist_ok=False)
+    try:
+        yield partial
+        with naming(path):
+            if target.exists():
+                shutil.copymode(target, partial)
+                with partial.open("rb") as file:
+                    os.fsync(file.fileno())  # Or a power cut could take both the old file and the new.
+            partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def in_place(path: Path) -> Iterator[Path]:
+    """For a file that others read as it grows. An earlier one waits beside it, and returns after an error."""
+    if is_stream(path):
+        yield path
+        return
+    target = Path(os.path.realpath(path))
+    earlier = sibling(target, "earlier")
+    with naming(path):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if target.exists() and target.stat().st_size:
+            target.replace(earlier)
+    try:
+        yield target
+    except BaseException:
+        if earlier.exists():
+            earlier.replace(target)
+        elif target.exists() and not target.stat().st_size:
+            target.unlink()
+        raise
+    earlier.unlink(missing_ok=True)
