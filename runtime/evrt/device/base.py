@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 from evrt import native
 from evrt.bundle import Bundle
 from evrt.errors import EvrtError
+from evrt.events import Sensor
 from evrt.timing import Timer
 
 Step = Callable[[], object]
@@ -31,6 +32,13 @@ class Buffer:
     """Keeps the device memory alive."""
 
 
+class Rehearsal(NamedTuple):
+    """Makes a device's method again on another device, to see what its models are fed."""
+
+    sensor: Sensor
+    create: Callable[["Device"], Any]
+
+
 class Device(ABC):
     """Calls queue their work in order, and `wait` is the only round trip to the host."""
 
@@ -43,6 +51,8 @@ class Device(ABC):
     """The first argument of every op."""
     timer: Timer | None = None
     """When set, joined stages report their times to it."""
+    rehearsal: Rehearsal | None = None
+    """Set by `create_method`. It gives the inputs on which engines are calibrated and checked."""
 
     def active(self) -> AbstractContextManager[object]:
         """Every use of the device lies within this, on whichever thread. It nests."""

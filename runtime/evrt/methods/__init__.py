@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from evrt.device import Device
+from evrt.device.base import Rehearsal
 from evrt.errors import InputError
 from evrt.events import Sensor
 from evrt.results import Span, Window
@@ -45,5 +46,8 @@ def create_method(
     if name not in METHODS:
         raise InputError(f"Unknown method '{name}': choose {' or '.join(METHODS)}.")
     create = import_module(f"evrt.methods.{name}").create
-    method: Method = create(device, sensor, model=model, window_us=window_us, masks=masks, **options)
+    device.rehearsal = Rehearsal(
+        sensor, lambda on: create(on, sensor, model=model, window_us=window_us, masks=masks, **options)
+    )
+    method: Method = device.rehearsal.create(device)
     return method

@@ -1,0 +1,1 @@
+"""From a model bundle to a checked TensorRT engine in the cache."""
