@@ -1,0 +1,1 @@
+"""The saliency method: DINO, a normalised cut, mask refinement and B-CMax (Arja et al.)."""
