@@ -32,3 +32,13 @@ def device(request):
     device = open_device(request.config.getoption("--device"))
     with device.active():
         yield device
+
+
+@pytest.fixture
+def fake_cuda(tmp_path, monkeypatch):
+    """Stand-ins for PyCUDA, TensorRT and the CUDA library, and an empty engine cache."""
+    from fake_cuda import installed
+
+    monkeypatch.setenv("EVRT_ENGINES", str(tmp_path / "engines"))
+    with installed() as fakes:
+        yield fakes

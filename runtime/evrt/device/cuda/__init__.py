@@ -21,7 +21,7 @@ class _Memory(Held):
 
     @property
     def __array_interface__(self) -> dict[str, Any]:
-        return dict(self["pinned"].__array_interface__)
+        return dict(self["host"].__array_interface__)
 
 
 class CudaDevice(Device):
@@ -45,8 +45,8 @@ class CudaDevice(Device):
         # Pinned, not managed: on a Jetson the host faults on managed memory while the GPU is busy.
         size = int(np.prod(shape, dtype=np.int64)) * np.dtype(dtype).itemsize
         room, driver = max(size, 1), self.gpu.driver  # CUDA refuses to allocate nothing.
-        memory = _Memory(self.gpu, pinned=driver.pagelocked_zeros(room, np.uint8), gpu=driver.mem_alloc(room))
-        address = int(memory["gpu"])
+        memory = _Memory(self.gpu, host=driver.pagelocked_zeros(room, np.uint8), card=driver.mem_alloc(room))
+        address = int(memory["card"])
         driver.memset_d8_async(address, 0, room, self._held["stream"])
         return Buffer(np.asarray(memory)[:size].view(dtype).reshape(shape), address, memory)
 
