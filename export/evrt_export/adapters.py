@@ -130,7 +130,8 @@ def _merged_scale(difference: Tensor, product: Tensor, name: str) -> float | Non
 
 
 def _from_peft(tensors: Tensors, state: Tensors, config_path: Path, alpha: float | None) -> Adapter:
-    config = json.loads(config_path.read_bytes()) if config_path.exists() else {"lora_alpha": _given(alpha)}
+    config = json.loads(config_path.read_bytes()) if config_path.exists() else {}
+    alpha = config.get("lora_alpha", alpha)
     # DoRA rescales the kernel, and PiSSA, OLoRA and their like move part of it into the factors.
     if config.get("use_dora") or config.get("init_lora_weights", True) not in (True, False, "gaussian"):
         raise ValueError("it is a variant of LoRA that changes the base kernels. Merge it with peft.")
@@ -141,7 +142,7 @@ def _from_peft(tensors: Tensors, state: Tensors, config_path: Path, alpha: float
         rank, _, height, _ = a.shape
         patterns = config.get("alpha_pattern") or {}
         own = (value for pattern, value in patterns.items() if re.fullmatch(rf"(.*\.)?({pattern})", name))
-        scale = next(own, config["lora_alpha"]) / (math.sqrt(rank) if config.get("use_rslora") else rank)
+        scale = next(own, _given(alpha)) / (math.sqrt(rank) if config.get("use_rslora") else rank)
         # loralib's layout cuts each row of peft's product into k rows. So does this, at the same rank.
         b = torch.kron(b.flatten(1).float().contiguous(), torch.eye(height))
         updates[name] = LowRank(a.reshape(rank * height, -1), b, scale)
