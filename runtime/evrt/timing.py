@@ -7,15 +7,21 @@ from time import perf_counter
 WINDOW = "window"
 """The name under which a Segmenter records each whole call of its method."""
 
+Record = tuple[str, float, float]
+"""A stage, its start on the clock of `time.perf_counter`, and its seconds."""
+
 
 class Timer:
-    """Collects (stage, start, seconds) records, on the clock of `time.perf_counter`."""
-
     def __init__(self) -> None:
-        self.records: list[tuple[str, float, float]] = []
+        self.records: list[Record] = []
 
     def add(self, name: str, start: float, seconds: float) -> None:
         self.records.append((name, start, seconds))
+
+    def take(self) -> list[Record]:
+        """The records since the last take."""
+        records, self.records = self.records, []
+        return records
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
