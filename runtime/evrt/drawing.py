@@ -66,9 +66,9 @@ def draw(windows: Sequence[Window], sensor: Sensor, scale: int | None = None) ->
     for identity, x, y, w, h, vx, vy, _, _, occluder in last.objects.tolist():
         left, top, right, bottom = (scale * edge for edge in (x, y, x + w, y + h))
         pen.rectangle((left, top, max(left, right - 1), max(top, bottom - 1)), outline=colour(identity))
-        _arrow(pen, complex(left + right, top + bottom) / 2, complex(vx, vy) * scale * _ARROW_S)
         text = f"#{identity}  {math.hypot(vx, vy):.0f} px/s" + (f"  behind #{occluder}" if occluder else "")
         _caption(pen, left, top - 17 if top >= 17 else bottom, text, colour(identity), picture.width)
+        _arrow(pen, complex(left + right, top + bottom) / 2, complex(vx, vy) * scale * _ARROW_S)
     status = f"{last.t_end / 1e6:.2f} s   background {last.ego.vx:.0f}, {last.ego.vy:.0f} px/s"
     _caption(pen, 0, picture.height - 17, status, (200, 204, 212), picture.width)
     return picture

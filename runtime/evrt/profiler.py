@@ -87,7 +87,12 @@ class Profile:
             self.seconds[name].extend([seconds / windows] * windows)
 
 
-def profile(segmenter: Segmenter, arrays: Iterable[np.ndarray], trace: bool = False, on_window: Callable[[], None] = lambda: None) -> Profile:
+def profile(
+    segmenter: Segmenter,
+    arrays: Iterable[np.ndarray],
+    trace: bool = False,
+    on_window: Callable[[], None] = lambda: None,
+) -> Profile:
     """Warm up on the first windows, then time the whole stream from its start. Reading is not timed."""
     earlier_timer = segmenter.device.timer
     timer = segmenter.device.timer = earlier_timer or Timer()

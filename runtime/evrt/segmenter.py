@@ -37,6 +37,7 @@ class Segmenter:
         method: str = "ownership",
         model: str | os.PathLike[str] | None = None,
         device: str | Device = "auto",
+        precision: str = "fp16",
         window_ms: float | None = None,
         threads: int | None = None,
         masks: bool = False,
@@ -49,7 +50,7 @@ class Segmenter:
             raise InputError(f"reorder_ms is 0 to {MAX_WINDOW_MS}, not {reorder_ms:g}.")
         self.sensor = check_sensor(sensor)
         self.method_name = method
-        self.device = device if isinstance(device, Device) else open_device(device, threads)
+        self.device = device if isinstance(device, Device) else open_device(device, threads, precision)
         self.method = create_method(
             method,
             self.device,

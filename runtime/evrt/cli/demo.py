@@ -51,7 +51,10 @@ def demo(
 
     print(f"\n{'object':>6} {'windows':>8}   {'last box':<22} {'velocity, px/s':<16} score")
     for identity, row in latest.items():
-        box, velocity = f"{row['w']}x{row['h']} at {row['x']}, {row['y']}", f"{row['vx']:.0f}, {row['vy']:.0f}"
+        box, velocity = (
+            f"{row['w']}x{row['h']} at {row['x']}, {row['y']}",
+            f"{row['vx']:.0f}, {row['vy']:.0f}",
+        )
         print(f"{identity:>6} {windows[identity]:>8}   {box:<22} {velocity:<16} {row['score']:.2f}")
     print(
         "\nLatency of a window: p50 {p50:.2f} ms, p99 {p99:.2f} ms".format(**figures["latency_ms"]),

@@ -98,6 +98,7 @@ def infer(
             method=method,
             model=model,
             device=device,
+            precision=precision,
             window_ms=window_ms,
             threads=threads,
             masks=bool(masks or video or preview),

@@ -66,6 +66,7 @@ def profile(
         method=method,
         model=model,
         device=device,
+        precision=precision,
         window_ms=window_ms,
         threads=threads,
         masks=masks,
