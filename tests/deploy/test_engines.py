@@ -140,7 +140,8 @@ def test_an_engine_built_without_a_gpu_is_checked_before_its_first_use(fake_cuda
         start(bundle, "fp32")
     else:
         fake_cuda.tensorrt.spoil = lambda graph, y: -y
-        pytest.raises(EngineError, start, bundle, "fp32")
+        with pytest.raises(EngineError):
+            start(bundle, "fp32")
     assert built(fake_cuda) == ["fp32"]
 
 

@@ -1,8 +1,8 @@
 """Stand-ins for PyCUDA, TensorRT and evrt's CUDA library. They are not a GPU, and prove nothing about one.
 
 They hold the CUDA device's Python to the real signatures and order of calls. As on a GPU, device memory is
-apart from the host's and starts dirty, work runs only when the host waits, and a graph replays what it captured.
-The arithmetic is the CPU's. `pytest -p fake_cuda --device cuda` runs any test on them.
+apart from the host's and starts dirty, work runs only when the host waits, and a graph replays what it
+captured. The arithmetic is the CPU's. `pytest -p fake_cuda --device cuda` runs any test on them.
 """
 
 import gc

@@ -31,6 +31,8 @@ class Kernels:
         signature, _ = ffi._parser._declarations[f"function {name}"]
         with ffi._lock:
             kind = ffi._get_cached_btype(signature)
+        if not hasattr(self, name) and kind.args[:1] != (ffi.typeof("void*"),):
+            return getattr(cpu, name)  # It takes no queue, so it is host code in the CUDA library too.
         body = getattr(self, name, None) or self._op(getattr(cpu, name))
         return ffi.callback(kind, body, onerror=lambda _, error, __: self._driver.faults.append(repr(error)))
 

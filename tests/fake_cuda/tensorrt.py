@@ -13,7 +13,7 @@ _MAGIC = b"stand-in engine"
 
 
 def make_tensorrt(driver):
-    """The module. Tests may set `spoil(graph, output)`, `refuse(call, graph)` and `stale`, and read `builds`."""
+    """The module. Tests set `spoil(graph, output)`, `refuse(call, graph)` and `stale`, and read `builds`."""
     trt = ModuleType("tensorrt")
     trt.__version__, trt.builds, trt.timings_seen = "10.3.0", [], []
     trt.spoil, trt.refuse, trt.stale = lambda graph, output: output, lambda call, graph: False, set()

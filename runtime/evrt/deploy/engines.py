@@ -108,7 +108,8 @@ class Engines:
         self._folder.mkdir(parents=True, exist_ok=True)
         with _progress(f"Building the engine {self._label(precision)} with {tensorrt.name}") as show:
             plan, learnt = tensorrt.build(self.graph(precision), timings.read() or b"", show)
-        timings.write(learnt)
+        if learnt:
+            timings.write(learnt)
         return plan
 
     def graph(self, precision: str) -> bytes:

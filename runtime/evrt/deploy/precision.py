@@ -100,7 +100,7 @@ def _precise_tensors(graph: onnx.GraphProto, state_outputs: Iterable[str]) -> se
 
 
 def to_int8(model: onnx.ModelProto, feeds: Iterable[dict[str, np.ndarray]]) -> onnx.ModelProto:
-    """The graph with INT8 products, calibrated on `feeds`. All else, the recurrent state too, stays FP32."""
+    """The graph with INT8 products, calibrated on `feeds`. All else, the cell state too, stays FP32."""
     from onnxruntime.quantization import quantize_static
 
     remaining = iter(feeds)

@@ -70,7 +70,6 @@ class TensorRT:
 
     def _build(self, graph: bytes, timings: bytes, monitor: Any) -> tuple[bytes, bytes]:
         trt = self.module
-        self._complaints.clear()
         try:
             builder = trt.Builder(self.logger)
         except TypeError:  # How the bindings report a null builder.
@@ -79,21 +78,22 @@ class TensorRT:
         network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
         parser = trt.OnnxParser(network, self.logger)
         if not parser.parse(graph):
-            error = parser.get_error(0)
-            raise GraphError(
-                f"{self.name} cannot parse the model's {error.node_operator()} node '{error.node_name()}': "
-                + " ".join(error.desc().split())
-            )
+            complaint = " ".join(str(parser.get_error(0)).split())
+            raise GraphError(f"{self.name} cannot parse the model. {complaint}")
         config = builder.create_builder_config()
         config.progress_monitor = monitor
         if hasattr(trt.BuilderFlag, "TF32"):
             config.clear_flag(trt.BuilderFlag.TF32)  # Else FP32 keeps only 10 bits of mantissa.
-        known = config.create_timing_cache(timings)
-        if known is None or not config.set_timing_cache(known, False):
-            known = config.create_timing_cache(b"")
-            config.set_timing_cache(known, False)
+        known = None if self.is_rtx else _attach_timings(config, timings)  # TensorRT-RTX times nothing.
         plan = self.need(builder.build_serialized_network(network, config), "build the engine")
+        self._complaints.clear()  # Without a driver, even a build that succeeds leaves some.
         return bytes(plan), b"" if known is None else bytes(known.serialize())
+
+
+def _attach_timings(config: Any, timings: bytes) -> Any:
+    """The timing cache now in use: an empty one where TensorRT refuses the stored one."""
+    caches = map(config.create_timing_cache, (timings, b""))
+    return next((one for one in caches if one is not None and config.set_timing_cache(one, False)), None)
 
 
 @cache
