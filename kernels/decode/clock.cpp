@@ -8,7 +8,8 @@ using namespace evrt;
 namespace {
 
 constexpr size_t kWitnesses = 16;             // The events after a jump that tell whether it lasts.
-constexpr int64_t kFarUs = int64_t{1} << 61;  // Bounds times, so that no sum or difference here overflows.
+constexpr int64_t kLongestLateRun = 4096;     // More late events in a row are no packet: the clock stepped back.
+constexpr int64_t kFarUs = int64_t{1} << 60;  // Bounds times, so that no sum or difference here overflows.
 
 int64_t bounded(int64_t t) { return std::clamp(t, -kFarUs, kFarUs); }
 
@@ -30,6 +31,11 @@ int evrt_is_regular(const void* records, size_t count, size_t stride, int width,
 size_t evrt_mend_times(evrt_clock* clock, void* records, size_t count, size_t stride, int final) {
   auto event = [&](size_t i) -> Event& { return *(Event*)((uint8_t*)records + i * stride); };
   auto time = [&](size_t i) { return bounded(bounded(event(i).t) + clock->offset_us); };
+  auto splice = [&](int64_t t) {
+    clock->offset_us = bounded(clock->offset_us + (clock->latest_us - t));
+    ++clock->resets;
+    return clock->latest_us;
+  };
   for (size_t i = 0; i < count; ++i) {
     int64_t t = time(i);
     const int64_t recent = clock->started ? clock->latest_us - clock->jump_us : -kFarUs;
@@ -46,13 +52,13 @@ size_t evrt_mend_times(evrt_clock* clock, void* records, size_t count, size_t st
         t = clock->started ? clock->latest_us : time(witness);
         ++clock->retimed;
       } else if (behind) {
-        clock->offset_us = bounded(clock->offset_us + (clock->latest_us - t));
-        t = clock->latest_us;
-        ++clock->resets;
+        t = splice(t);
       }
       if (!clock->started) clock->started = 1, clock->latest_us = t, clock->floor_us = t - clock->hold_us;
     }
     const int64_t floor = std::max(clock->floor_us, clock->latest_us - clock->hold_us);
+    clock->late_run = t < floor ? clock->late_run + 1 : 0;
+    if (clock->late_run > kLongestLateRun) t = splice(t), clock->late_run = 0;
     if (t < floor) t = floor, ++clock->retimed;
     clock->latest_us = std::max(clock->latest_us, t);
     event(i).t = t;

@@ -61,7 +61,7 @@ class Conditioner:
         clock = self._clock
         regular = clock.started and not clock.offset_us and not self._unsettled
         if regular := regular and self._is_regular(events, clock.latest_us):
-            clock.latest_us = int(events["t"][-1])
+            clock.latest_us, clock.late_run = int(events["t"][-1]), 0
             self._hold(events)
         else:
             self._mend([*self._unsettled, self._on_sensor(events)], final=False)

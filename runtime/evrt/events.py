@@ -17,7 +17,7 @@ OFF_SENSOR = 65535
 """Stands for a coordinate that 16 bits cannot hold, which would otherwise wrap on to the sensor."""
 
 TIME_UNITS_NS = {"s": 10**9, "ms": 10**6, "us": 1000, "ns": 1}
-_MAX_TIME_US = 2**61
+_MAX_TIME_US = 2**60
 
 _SPELLINGS = {
     "t": ("t", "timestamp", "timestamps", "ts", "time", "times", "time_stamp", "stamp"),

@@ -2,17 +2,21 @@
 
 import os
 from importlib import import_module
+from io import BufferedIOBase
 from pathlib import Path
+from typing import BinaryIO
 
 from evrt.errors import InputError
 from evrt.events import Sensor, check_sensor, check_time_unit
+from evrt.io import prophesee
+from evrt.io.feed import Feed
 from evrt.io.recording import Recording, blame
 from evrt.io.source import Options, Source
 
 _SIGNATURES = {
     b"#!AER-DAT4": "aedat4",
     b"#!AER-DAT": "aedat2",
-    b"Event Stream": "event_stream",
+    b"Event Stream\2": "event_stream",
     b"\x89HDF\r\n\x1a\n": "hdf5",
     b"\x93NUMPY": "arrays",
     b"PK\x03\x04": "arrays",
@@ -20,11 +24,12 @@ _SIGNATURES = {
     b"\x89MCAP": "ros",
     b"SQLite format 3\0": "ros",
 }
-_FOLDER_CONTENTS = {"metadata.yaml": "ros", "dataset_events_t.npy": "arrays"}
+_SEQUENTIAL = ("prophesee", "aedat2", "text")
+_FOLDER_CONTENTS = {"metadata.yaml": "ros", "*.mcap": "ros", "*.db3": "ros", "dataset_events_t.npy": "arrays"}
 
 
 def read(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | BinaryIO,
     *,
     sensor: Sensor | None = None,
     time_unit: str | None = None,
@@ -38,59 +43,67 @@ def read(
     `sensor` and `time_unit` ("s", "ms", "us" or "ns") apply where the file states none. The events are those of
     [start_us, end_us) on the recording's own clock. `topic` chooses among several cameras, and `columns`
     (such as "x,y,p,t") orders a table's unnamed columns.
+
+    RAW, DAT, AEDAT 2 and text can also come from a pipe or an open binary file, which is read once, as it arrives.
     """
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"evrt.read takes a path, not {type(path).__name__}.")
-    sensor = None if sensor is None else check_sensor(sensor)
-    time_unit = None if time_unit is None else check_time_unit(time_unit)
+    if isinstance(path, str | os.PathLike):
+        origin: Path | BufferedIOBase = Path(os.path.expanduser(path))
+    elif isinstance(path, BufferedIOBase):
+        origin = path
+    else:
+        raise InputError(f"evrt.read takes a path or a buffered binary file, not {type(path).__name__}.")
     if start_us is not None and end_us is not None and end_us <= start_us:
         raise InputError(f"The end ({end_us} µs) must come after the start ({start_us} µs).")
-    path = Path(path).expanduser()
-    with blame(path):
-        source = _open_source(path, Options(time_unit, topic, columns))
+    options = Options(
+        None if sensor is None else check_sensor(sensor),
+        None if time_unit is None else check_time_unit(time_unit),
+        topic,
+        columns,
+    )
+    name = str(origin if isinstance(origin, Path) else getattr(origin, "name", "<stream>"))
+    with blame(name):
+        if isinstance(origin, Path) and origin.is_fifo():
+            origin = origin.open("rb")
+        source = _open_source(origin, options)
         if topic is not None and not source.topics:
             raise InputError("It holds a single event stream: leave out --topic.")
-        recording = Recording(path, source, sensor, start_us, end_us)
-    if time_unit not in (None, source.time_unit):
-        recording.warn(f"It states times in {source.time_unit}, so {time_unit} is not used.")
-    return recording
+        return Recording(name, source, options, start_us, end_us, is_pipe=not isinstance(origin, Path))
 
 
-def _open_source(path: Path, options: Options) -> Source:
-    if path.is_dir():
-        module = next((module for name, module in _FOLDER_CONTENTS.items() if (path / name).is_file()), None)
+def _open_source(origin: Path | BufferedIOBase, options: Options) -> Source:
+    feed = Feed(origin)
+    if isinstance(origin, Path) and origin.is_dir():
+        module = next((module for name, module in _FOLDER_CONTENTS.items() if any(origin.glob(name))), None)
         if module is None:
-            return _open_source(_events_in_folder(path), options)
+            return _open_source(_events_in_folder(origin), options)
     else:
-        module = _recognise(path)
-    # On demand, since h5py, faery, rosbags and pyarrow each take a tenth of a second or more to import.
-    source: Source = import_module(f"evrt.io.{module}").open_source(path, options)
+        module = _recognise(feed)
+    if module not in _SEQUENTIAL and not isinstance(origin, Path):
+        raise InputError(
+            "Only RAW, DAT, AEDAT 2 and text can be read from a pipe. Give this file's path instead."
+        )
+    # On demand, since h5py, faery, rosbags and pyarrow each take up to a tenth of a second to import.
+    open_source = import_module(f"evrt.io.{module}").open_source
+    source: Source = open_source(feed if module in _SEQUENTIAL else origin, options)
     return source
 
 
-def _recognise(path: Path) -> str:
-    if path.exists() and not path.is_file():
-        raise InputError("It is a pipe or a device, which cannot be read twice. Save it to a file first.")
-    with path.open("rb") as file:
-        head = file.read(1 << 14)
+def _recognise(feed: Feed) -> str:
+    head = feed.head(lambda head: len(head) >= 16, 1 << 10)
     if not head:
-        raise InputError("The file is empty.")
-    for signature, module in _SIGNATURES.items():
-        if head.startswith(signature):
-            return module
-    if head.startswith(b"%") and import_module("evrt.io.prophesee").recognises(head):
+        raise InputError("It is empty.")
+    if head.startswith(b"%") and prophesee.recognises(feed):
         return "prophesee"
-    return "text"
+    if head.startswith(b"\x89HDF", 512):  # MATLAB puts a block of its own in front.
+        return "hdf5"
+    return next((module for signature, module in _SIGNATURES.items() if head.startswith(signature)), "text")
 
 
 def _events_in_folder(folder: Path) -> Path:
-    """The recording of an EED or Ev-Airborne sequence, or of a ROS 2 bag that was never closed."""
-    for pattern in "events.txt", "*.es", "*.mcap", "*.db3":
-        found = sorted(folder.glob(pattern))
-        if len(found) == 1:
-            return found[0]
-        if found:
-            raise InputError(f"This folder holds several recordings. Name one, such as {found[0]}")
-    raise InputError(
-        "This folder is no ROS 2 bag, nor an EVIMO2, EED or Ev-Airborne sequence. Name a file in it."
-    )
+    """The recording of an EED or Ev-Airborne sequence."""
+    found = [*folder.glob("events.txt")] or sorted(folder.glob("*.es"))
+    if len(found) != 1:
+        raise InputError(
+            "This folder is not one ROS 2 bag, nor one EVIMO2, EED or Ev-Airborne sequence. Name a file in it."
+        )
+    return found[0]

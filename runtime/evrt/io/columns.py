@@ -98,10 +98,10 @@ def column_source(
     return table_source(
         format,
         columns,
+        sample_times,
         options,
         has_labels="label" in layout.places,
         order_note=layout.order_note,
-        sample_times=sample_times,
         **stated,
     )
 

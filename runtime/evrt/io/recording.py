@@ -3,15 +3,14 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import numpy as np
 
-from evrt.conditioner import JUMP_US, Conditioner
+from evrt.conditioner import HOLD_US, JUMP_US, Conditioner
 from evrt.errors import EvrtError, EvrtWarning, InputError
 from evrt.events import MAX_SENSOR_SIDE, Sensor, check_sensor, pack_events
 from evrt.io.sensor_size import infer_sensor
-from evrt.io.source import Blocks, CutShort, Source
+from evrt.io.source import Blocks, CutShort, Options, Source
 
 _HOLD_EVENTS = 1 << 17
 
@@ -23,9 +22,16 @@ class Recording:
     """
 
     def __init__(
-        self, path: Path, source: Source, sensor: Sensor | None, start_us: int | None, end_us: int | None
+        self,
+        name: str,
+        source: Source,
+        options: Options,
+        start_us: int | None,
+        end_us: int | None,
+        is_pipe: bool,
     ) -> None:
-        self.path = path
+        sensor = options.sensor
+        self.name = name
         self.format = source.format
         self.time_unit = source.time_unit
         self.topic = source.topic
@@ -35,14 +41,18 @@ class Recording:
         """The share of the file that has been read, or None where its length is unknown."""
         self.cut_short = False
         self._source = source
+        # A file can wait longer for a late event than a live stream can.
+        self._hold_us = HOLD_US if is_pipe else JUMP_US
         self._start_us, self._end_us = start_us, end_us
         self._sensor_inferred = not (source.sensor or sensor)
         if source.sensor:
             self.sensor, how = check_sensor(source.sensor), "stated by the file"
             if sensor and sensor != self.sensor:
-                self.warn("It states a sensor of {}x{}, so {}x{} is not used.".format(*self.sensor, *sensor))
+                self._warn("It states a sensor of {}x{}, so {}x{} is not used.".format(*self.sensor, *sensor))
         elif sensor:
             self.sensor, how = sensor, "given"
+        elif is_pipe:
+            raise InputError("This stream does not state its sensor's size. Give it with --sensor WxH.")
         else:
             self.sensor, how = infer_sensor(_whole_part(source.blocks()))
         self.notes = [
@@ -52,6 +62,10 @@ class Recording:
         ]
         """How the size, the time unit and the order of unnamed columns were decided."""
         self._conditioner = Conditioner(self.sensor)
+        if options.time_unit not in (None, source.time_unit):
+            self._warn(f"It states times in {source.time_unit}, so {options.time_unit} is not used.")
+        if len(self.topics) > 1:
+            self.notes.append(f"topic {self.topic}, of {', '.join(self.topics)}")
 
     @property
     def dropped(self) -> int:
@@ -72,23 +86,22 @@ class Recording:
         return self._pass(self._source.blocks)
 
     def __repr__(self) -> str:
-        return f"<Recording {self.path}: {self.format}, {self.sensor[0]}x{self.sensor[1]}>"
+        return f"<Recording {self.name}: {self.format}, {self.sensor[0]}x{self.sensor[1]}>"
 
     def labelled(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The same events, each array with the int32 labels that the file holds for it."""
         if self._source.labelled_blocks is None:
-            raise InputError(f"{self.path} has no `label` for its events.")
+            raise InputError(f"{self.name} has no `label` for its events.")
         for records in self._pass(self._source.labelled_blocks):
             yield pack_events(records["t"], records["x"], records["y"], records["p"]), records["label"].copy()
 
-    def warn(self, message: str) -> None:
-        warnings.warn(f"{self.path}: {message}", EvrtWarning, stacklevel=2)
+    def _warn(self, message: str) -> None:
+        warnings.warn(f"{self.name}: {message}", EvrtWarning, stacklevel=2)
 
     def _pass(self, blocks: Callable[[], Blocks]) -> Iterator[np.ndarray]:
-        # A file can wait longer for a late event than a live stream can.
-        conditioner = self._conditioner = Conditioner(self.sensor, JUMP_US, _HOLD_EVENTS, owned=True)
+        conditioner = self._conditioner = Conditioner(self.sensor, self._hold_us, _HOLD_EVENTS, owned=True)
         self.progress = 0.0
-        with blame(self.path):
+        with blame(self.name):
             for events in self._conditioned(blocks(), conditioner):
                 if self._start_us is not None and events["t"][0] < self._start_us:
                     events = events[np.searchsorted(events["t"], self._start_us) :]
@@ -101,7 +114,7 @@ class Recording:
                     break
         self.progress = 1.0
         for problem in conditioner.problems():
-            self.warn(problem)
+            self._warn(problem)
 
     def _conditioned(self, blocks: Blocks, conditioner: Conditioner) -> Iterator[np.ndarray]:
         total = 0
@@ -113,7 +126,7 @@ class Recording:
                 yield from ready
         except CutShort as cut:
             self.cut_short = True
-            self.warn(
+            self._warn(
                 f"It is cut short or damaged ({cut}). The {total:,} whole events before that were read."
             )
         yield from conditioner.flush()
@@ -139,13 +152,13 @@ def _whole_part(blocks: Blocks) -> Iterator[np.ndarray]:
 
 
 @contextmanager
-def blame(path: Path) -> Iterator[None]:
+def blame(name: str) -> Iterator[None]:
     """Puts the file's name in front of an error."""
     try:
         yield
     except EvrtError as error:
-        raise type(error)(f"{path}: {error}") from error.__cause__
+        raise type(error)(f"{name}: {error}") from error.__cause__
     except CutShort as error:
-        raise InputError(f"{path}: It is cut short or damaged before its first event ({error}).") from error
+        raise InputError(f"{name}: It is cut short or damaged before its first event ({error}).") from error
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}.") from error
+        raise InputError(f"{name}: {error.strerror or error}.") from error

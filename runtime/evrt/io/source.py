@@ -25,6 +25,7 @@ class CutShort(Exception):
 class Options:
     """What the user said about a file."""
 
+    sensor: Sensor | None = None
     time_unit: str | None = None
     topic: str | None = None
     columns: str | None = None

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from evrt.events import (
     microseconds,
     pack_events,
 )
-from evrt.io.source import LABELLED_DTYPE, Blocks, CutShort, Options, Source
+from evrt.io.source import LABELLED_DTYPE, Blocks, Options, Source
 
 Columns = Iterator[tuple[Mapping[str, np.ndarray], float | None]]
 """Runs of t, x, y, p and perhaps label, each with the share of the file read."""
@@ -109,6 +108,7 @@ def _rank(t: np.ndarray, x: np.ndarray, y: np.ndarray, p: np.ndarray) -> tuple[b
 def table_source(
     format: str,
     columns: Callable[[bool], Columns],
+    sample_times: np.ndarray,
     options: Options,
     *,
     sensor: Sensor | None = None,
@@ -116,13 +116,8 @@ def table_source(
     offset_us: int = 0,
     has_labels: bool = False,
     order_note: str | None = None,
-    sample_times: np.ndarray | None = None,
 ) -> Source:
-    """A source of `columns(with_labels)`. The unit is judged on `sample_times`, or else on the first run."""
-    if sample_times is None:
-        sample_times = np.empty(0, np.int64)
-        with suppress(CutShort, StopIteration):
-            sample_times = next(columns(False))[0]["t"]
+    """A source of `columns(with_labels)`. An unstated unit is judged on `sample_times`, the first of the file."""
     unit, note = (stated_unit, "stated by the file") if stated_unit else (options.time_unit, "given")
     must_stay_whole = unit is None and is_whole(sample_times)
     if unit is None:

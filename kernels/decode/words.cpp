@@ -1,0 +1,162 @@
+// Packet decoders. Each encoding is a function from one word to its events, and `run` is the loop around it.
+// Times are unsigned here, so that garbage wraps and does not overflow.
+#include "event.hpp"
+
+using namespace evrt;
+
+namespace {
+
+constexpr size_t kMostEventsInAWord = 32;
+
+struct Stream {
+  evrt_decoder d;
+  Event* out;
+
+  void write(uint64_t t, uint32_t x, uint32_t y, uint32_t p) { *out = {(int64_t)t, (uint16_t)x, (uint16_t)y, (uint8_t)p}; }
+  void emit(uint64_t t, uint32_t x, uint32_t y, uint32_t p) { write(t, x, y, p), ++out; }
+
+  void emit_row(uint64_t t, uint32_t x, uint32_t y, uint32_t p, uint32_t mask) {
+    for (; mask; mask &= mask - 1) emit(t, x + __builtin_ctz(mask), y, p);
+  }
+
+  // Follows a counter of `bits` bits by the shorter way round, unless that leads to a time before zero.
+  uint64_t follow(uint64_t counter, int bits) {
+    const int64_t step = (int64_t)((counter - d.time_us) << (64 - bits)) >> (64 - bits);
+    d.time_us += step;
+    if (__builtin_expect((int64_t)d.time_us < 0, 0)) d.time_us = counter;
+    return d.time_us;
+  }
+
+  // A vector's start moves on with each vector, but never wraps back on to the sensor.
+  void advance(uint32_t pixels) { d.base += d.base < 0x8000 ? pixels : 0; }
+};
+
+// Prophesee. Words before the first TIME_HIGH have no time; triggers and continuations hold no events.
+
+// EVT 2.1 is an EVT 2 word with a mask of the 32 pixels that start at its x.
+inline void evt2_word(Stream& s, uint32_t word, uint32_t mask) {
+  const uint32_t type = word >> 28;
+  if (type <= 1) {
+    if (s.d.started) s.emit_row(s.d.time_us + (word >> 22 & 63), word >> 11 & 2047, word & 2047, type, mask);
+  } else if (type == 8) {
+    s.follow((uint64_t)(word & 0xfffffff) << 6, 34);
+    s.d.started = 1;
+  }
+}
+inline void evt2(Stream& s, uint32_t word) { evt2_word(s, word, 1); }
+inline void evt21(Stream& s, uint64_t word) { evt2_word(s, word >> 32, word); }
+inline void evt21_legacy(Stream& s, uint64_t word) { evt2_word(s, word, word >> 32); }
+
+inline void evt3_rare(Stream& s, uint32_t type, uint32_t value) {
+  if (type == 3) {
+    s.d.base = value & 2047, s.d.polarity = value >> 11;
+  } else if (type == 4 || type == 5) {
+    if (s.d.started) s.emit_row(s.d.time_us, s.d.base, s.d.line, s.d.polarity, type == 4 ? value : value & 255);
+    s.advance(type == 4 ? 12 : 8);
+  } else if (type == 8) {
+    // The 24-bit time wraps every 17 s, so a step back is a wrap unless it is within 100 ms.
+    constexpr uint64_t kStepsBack = 24;
+    const uint64_t high = s.d.time_us >> 12, step = (value - high + kStepsBack) % 4096 - kStepsBack;
+    if (!s.d.started || (int64_t)(high + step) < 0) s.d.time_us = value << 12;
+    else if (step) s.d.time_us = (high + step) << 12;
+    s.d.started = 1;
+  }
+}
+
+inline void evt3(Stream& s, uint16_t word) {
+  // Rows (0), single events (2) and TIME_LOW (6) come in no predictable order, and a missed branch costs as much
+  // as several words. So all three are always done, and masks decide which one counts.
+  const uint32_t type = word >> 12, value = word & 4095;
+  if (!(0x45 >> type & 1)) return evt3_rare(s, type, value);
+  s.d.line ^= (s.d.line ^ (value & 2047)) & -(uint32_t)(type == 0);
+  s.d.time_us ^= (s.d.time_us ^ value) & 4095 & -(uint64_t)(type == 6);
+  s.write(s.d.time_us, value & 2047, s.d.line, value >> 11);
+  s.out += (type == 2) & s.d.started;
+}
+
+template <int XBits, int YBits> inline void dat(Stream& s, uint64_t word) {
+  const uint32_t address = word >> 32;
+  s.emit(s.follow((uint32_t)word, 32), address % (1 << XBits), (address >> XBits) % (1 << YBits),
+         address >> (XBits + YBits) & 1);
+}
+
+// AEDAT 2. jAER's addresses count from the bottom right, so both axes are turned to give the upright picture.
+
+inline void davis(Stream& s, uint64_t word) {
+  word = __builtin_bswap64(word);
+  const uint32_t address = word >> 32;
+  if (address & 0x80000400) return;  // A frame or IMU sample, or an external input.
+  s.emit(s.follow((uint32_t)word, 32), s.d.width - 1 - (address >> 12 & 1023), s.d.height - 1 - (address >> 22 & 511),
+         address >> 11 & 1);
+}
+
+inline void dvs128(Stream& s, uint64_t word) {
+  word = __builtin_bswap64(word);
+  const uint32_t address = word >> 32;
+  if (address >> 15) return;  // An external input.
+  s.emit(s.follow((uint32_t)word, 32), 127 - (address >> 1 & 127), 127 - (address >> 8 & 127), ~address & 1);
+}
+
+// The encodings of ROS's event_camera_msgs, whose times start again from `base_ns` in each packet.
+
+inline void libcaer(Stream& s, uint64_t word) {
+  const uint32_t address = word;
+  s.emit(s.d.base_ns / 1000 + s.follow(word >> 32 & 0x7fffffff, 31), address >> 17, address >> 2 & 0x7fff,
+         address >> 1 & 1);
+}
+
+inline void libcaer_cmp(Stream& s, uint16_t word) {
+  const uint32_t value = word & 4095;
+  const uint64_t t = s.d.base_ns / 1000 + s.d.time_us;
+  switch (word >> 12) {
+    case 0: s.d.time_us = value << 12 | (s.d.time_us & 4095); break;
+    case 1: s.d.time_us = (s.d.time_us & ~uint64_t{4095}) | value; break;
+    case 2: s.d.line = value & 2047; break;
+    case 3: s.emit(t, s.d.line, value & 2047, value >> 11); break;
+    case 4: s.d.base = value & 2047, s.d.polarity = value >> 11; break;
+    case 5:
+      for (uint32_t mask = value & 255; mask; mask &= mask - 1)
+        s.emit(t, s.d.line, s.d.base + __builtin_ctz(mask), s.d.polarity);
+      s.advance(8);
+  }
+}
+
+inline void mono(Stream& s, uint64_t word) {
+  s.emit((s.d.base_ns + (uint32_t)word) / 1000, word >> 32 & 0xffff, word >> 48 & 0x7fff, word >> 63);
+}
+
+template <class Word, void Step(Stream&, Word)>
+size_t run(evrt_decoder* decoder, const uint8_t* bytes, size_t size, size_t* used, Event* events, size_t capacity) {
+  Stream s{*decoder, events};  // A local copy lives in registers, which the stores of events cannot alias.
+  const uint8_t *at = bytes, *end = bytes + size / sizeof(Word) * sizeof(Word);
+  if (capacity >= kMostEventsInAWord)
+    for (Event* last = events + (capacity - kMostEventsInAWord); at < end && s.out <= last; at += sizeof(Word))
+      Step(s, load<Word>(at));
+  *decoder = s.d;
+  *used = at - bytes;
+  return s.out - events;
+}
+
+struct Encoding {
+  size_t word_bytes;
+  size_t (*decode)(evrt_decoder*, const uint8_t*, size_t, size_t*, Event*, size_t);
+};
+
+template <class Word, void Step(Stream&, Word)> constexpr Encoding encoding() { return {sizeof(Word), run<Word, Step>}; }
+
+// In the order of evrt_encoding.
+constexpr Encoding kEncodings[EVRT_ENCODINGS] = {
+    encoding<uint32_t, evt2>(),    encoding<uint64_t, evt21>(),       encoding<uint64_t, evt21_legacy>(),
+    encoding<uint16_t, evt3>(),    encoding<uint64_t, dat<9, 8>>(),   encoding<uint64_t, dat<14, 14>>(),
+    encoding<uint64_t, davis>(),   encoding<uint64_t, dvs128>(),      encoding<uint64_t, libcaer>(),
+    encoding<uint16_t, libcaer_cmp>(), encoding<uint64_t, mono>(),
+};
+
+}  // namespace
+
+size_t evrt_word_bytes(evrt_encoding encoding) { return kEncodings[encoding].word_bytes; }
+
+size_t evrt_decode(evrt_decoder* decoder, const uint8_t* bytes, size_t size, size_t* used, void* events,
+                   size_t capacity) {
+  return kEncodings[decoder->encoding].decode(decoder, bytes, size, used, (Event*)events, capacity);
+}

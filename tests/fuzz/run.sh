@@ -1,0 +1,25 @@
+#!/bin/bash
+# Fuzzes the decoders under ASan and UBSan. Needs clang with libFuzzer (Debian: clang, libclang-rt-dev).
+# Usage: tests/fuzz/run.sh [CPU seconds for each = 600] [folder for logs = build/fuzz] [target...]
+set -eu
+root=$(cd "$(dirname "$0")/../.." && pwd)
+seconds=${1:-600} folder=${2:-$root/build/fuzz}
+read -ra all <<<"$(sed -n 's/^  EVRT_\(.*\),$/\L\1/p' "$root/kernels/include/decode.h" | xargs) clock"
+wanted=" ${*:3} "
+mkdir -p "$folder" && cd "$folder"
+clang++ -std=c++17 -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+  -I "$root/kernels" -I "$root/kernels/include" "$root"/kernels/decode/*.cpp "$root/tests/fuzz/decode.cpp" -o fuzzer
+
+TIMEFORMAT='%U s user, %S s system'
+for number in "${!all[@]}"; do
+  name=${all[$number]}
+  [[ $wanted == "  " || $wanted == *" $name "* ]] || continue
+  mkdir -p "corpus/$name"
+  # libFuzzer's own limit is wall time, which a busy machine would shorten. This one ends it with SIGXCPU.
+  status=0
+  { time (ulimit -c 0 -St "$seconds" && EVRT_FUZZ=$number ./fuzzer -max_len=8192 "corpus/$name"); } 2>"$name.log" || status=$?
+  if [[ $status != $((128 + $(kill -l XCPU))) ]]; then
+    echo "$name: failed, see $folder/$name.log" && exit 1
+  fi
+  echo "$name: no fault in $(tail -n 1 "$name.log")"
+done
