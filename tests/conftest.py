@@ -14,6 +14,11 @@ def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", choices=["cpu", "cuda"], help="where the `device` tests run")
 
 
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--device") == "cuda":
+        items[:] = [item for item in items if "device" in item.fixturenames]
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     os.environ["EVRT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
@@ -29,7 +34,7 @@ def recordings():
 
 @pytest.fixture
 def device(request):
-    device = open_device(request.config.getoption("--device"))
+    device = open_device(request.config.getoption("--device"), precision="fp32")
     with device.active():
         yield device
 

@@ -41,7 +41,8 @@ if(NOT cuda_architectures)
   return()
 endif()
 list(REMOVE_DUPLICATES cuda_architectures)
-message(STATUS "CUDA library: ${nvcc} for ${cuda_architectures}")
+list(JOIN cuda_architectures " " listed)
+message(STATUS "CUDA library: ${nvcc} for ${listed}")
 
 # Without fused multiply-add, the GPU rounds as the CPU does. Each PTX serves the GPUs newer than it.
 set(cuda_flags -std=c++17 -O3 --extended-lambda --expt-relaxed-constexpr --fmad=false -lineinfo -Xcompiler=-fPIC
