@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from stand_in import BoxMethod
 
 from evrt.device import open_device
 
@@ -47,3 +48,9 @@ def fake_cuda(tmp_path, monkeypatch):
     monkeypatch.setenv("EVRT_ENGINES", str(tmp_path / "engines"))
     with installed() as fakes:
         yield fakes
+
+
+@pytest.fixture
+def box_method(monkeypatch):
+    """Segmenters run the stand-in method, for tests of what lies around a method."""
+    monkeypatch.setattr("evrt.segmenter.create_method", BoxMethod)

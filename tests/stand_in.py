@@ -1,6 +1,9 @@
 """A method whose answers are easy to foresee, and streams to feed it."""
 
+import subprocess
+import sys
 import time
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -75,7 +78,18 @@ def save(path, events, sensor=SENSOR):
     return path
 
 
-if __name__ == "__main__":  # The command line with this method, for tests that need a process of their own.
+@contextmanager
+def command(*arguments, **options):
+    """The command line with this method, in a process of its own."""
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+    with subprocess.Popen([sys.executable, __file__, *map(str, arguments)], **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+if __name__ == "__main__":
     import evrt.cli
     import evrt.segmenter
 

@@ -96,7 +96,7 @@ def _arrow(pen: ImageDraw.ImageDraw, tail: complex, shift: complex) -> None:
     pen.line([(point.real, point.imag) for point in points], fill="white", width=2)
 
 
-def _caption(pen: ImageDraw.ImageDraw, x: float, y: float, text: str, fill: Any, width: int) -> None:
+def _caption(pen: ImageDraw.ImageDraw, x: int, y: int, text: str, fill: Any, width: int) -> None:
     glyphs = [_glyph(character) for character in text]
     length = sum(advance for _, advance in glyphs) + 6
     x = max(0, min(x, width - length))
@@ -107,7 +107,7 @@ def _caption(pen: ImageDraw.ImageDraw, x: float, y: float, text: str, fill: Any,
 
 
 @cache
-def _glyph(character: str) -> tuple[Image.Image, float]:
+def _glyph(character: str) -> tuple[Image.Image, int]:
     """Setting a line of text anew takes longer than all the rest of a picture."""
     font = ImageFont.load_default(13)
     glyph = Image.new("L", (16, 17))

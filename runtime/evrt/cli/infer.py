@@ -121,8 +121,9 @@ def infer(
                 with closing(open_feed(name, sensor, **reading)) as feed:
                     segmenter = segmenter_for(feed.sensor)
                     segmenter.reset()
+                    show = partial(page.show, feed.sensor) if page else None
                     with stop_on_signal() as stopped:
-                        watch(feed, segmenter, plan, pace, stopped, page and partial(page.show, feed.sensor))
+                        watch(feed, segmenter, plan, pace, stopped, show)
                 if stopped():
                     raise typer.Exit(INTERRUPTED)
             except BrokenPipeError:
@@ -153,11 +154,9 @@ def _plan(inputs: list[str], named: dict[str, str | None], **details: Any) -> "l
             raise InputError(f"With several inputs each output is a folder, but {given} names a file.")
         return path / (stem + _SUFFIXES[kind])
 
+    wanted = {kind: given for kind, given in named.items() if given is not None and given != os.devnull}
     return [
-        Outputs(
-            **{kind: place(kind, given, stem) for kind, given in named.items() if given is not None},
-            **details,
-        )
+        Outputs(**details | {kind: place(kind, given, stem) for kind, given in wanted.items()})
         for stem in _stems(inputs)
     ]
 

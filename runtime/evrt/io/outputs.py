@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
 import evrt
+from evrt.errors import InputError
 from evrt.io.live.feed import Feed
 from evrt.io.result import ResultWriter
-from evrt.io.staging import in_place, naming, staged
+from evrt.io.staging import in_place, is_stream, naming, staged
 from evrt.io.tracks import JsonLinesWriter, MotWriter
 from evrt.results import Window
 from evrt.segmenter import Segmenter
@@ -39,6 +41,13 @@ class Outputs:
     """Keep dense masks in the result."""
     video_speed: float = 1.0
 
+    def __post_init__(self) -> None:
+        for path in self.result, self.video:
+            if path and is_stream(path):
+                raise InputError(
+                    f"HDF5 and MP4 cannot be written to {path}, a pipe or a device. Name a file."
+                )
+
     @property
     def files(self) -> list[Path]:
         return [path for path in (self.result, self.video, self.mot, self.jsonl) if path and path != STDOUT]
@@ -66,7 +75,7 @@ class Writers:
             def add(path: Path, place: Any, kind: Any, *arguments: Any) -> Any:
                 with naming(path):
                     writer = kind(files.enter_context(place(path)), *arguments)
-                writers.callback(naming(path)(writer.close))
+                writers.push(partial(_close, path, writer))
                 if place is staged:
                     self._batched.append((path, writer))
                 return writer
@@ -132,3 +141,9 @@ class Writers:
     def _wait(self) -> None:
         if self._writing:
             self._writing.result()
+
+
+def _close(path: Path, writer: Writer, failure: type[BaseException] | None, *_: object) -> None:
+    """After a failure the file is thrown away, and that failure is the one to report."""
+    with suppress(OSError) if failure else naming(path):
+        writer.close()

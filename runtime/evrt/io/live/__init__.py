@@ -8,7 +8,8 @@ from evrt.errors import InputError
 from evrt.events import Sensor, check_sensor
 from evrt.io import read
 from evrt.io.live.camera import Camera
-from evrt.io.live.feed import Feed
+from evrt.io.live.feed import Feed, refuse_options
+from evrt.io.live.pipe import Pipe
 from evrt.io.live.udp import UdpReceiver
 from evrt.io.staging import is_stream
 
@@ -28,11 +29,12 @@ def open_feed(name: str, sensor: Sensor | None = None, **reading: Any) -> Feed:
 
     `reading` holds further options of `evrt.read`.
     """
-    if not is_live(name):
+    if is_recording(name):
         recording = read(name, sensor=sensor, **reading)
         return Feed(name, recording.sensor, recording)
-    if any(value is not None for value in reading.values()):
-        raise InputError(f"{name} is live: leave out --start, --end, --topic, --columns and --time-unit.")
+    if not is_live(name):
+        return Pipe(name, sensor, **reading)
+    refuse_options(name, reading)
     if name.startswith("camera"):
         return Camera(name.partition(":")[2] or None)
     if sensor is None:

@@ -1,9 +1,10 @@
 """What `infer` takes its events from: a recording, standard input, a socket or a camera."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
+from evrt.errors import InputError
 from evrt.events import Sensor
 from evrt.io.recording import Recording
 
@@ -42,3 +43,11 @@ class Feed:
 
     def close(self) -> None:
         pass
+
+
+def refuse_options(name: str, reading: Mapping[str, object]) -> None:
+    """For options of `evrt.read` that mean nothing to a stream."""
+    for key, value in reading.items():
+        if value is not None:
+            option = key.removesuffix("_us").replace("_", "-")
+            raise InputError(f"--{option} does not apply to {name}. Leave it out.")

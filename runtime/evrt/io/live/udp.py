@@ -6,6 +6,7 @@ import struct
 import sys
 import time
 from collections.abc import Iterator
+from typing import Any
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -34,7 +35,8 @@ class UdpReceiver(Feed):
             found = socket.getaddrinfo(parts.hostname or "127.0.0.1", parts.port, type=socket.SOCK_DGRAM)
         except (ValueError, OSError) as error:
             raise InputError(f"{url} is no address: {error}. Write udp://:PORT or udp://HOST:PORT.") from None
-        family, kind, _, _, self.address = min(found)  # IPv4 first, where a name has both.
+        family, kind, _, _, address = min(found)  # IPv4 first, where a name has both.
+        self.address: tuple[Any, ...] = address
         self._socket = socket.socket(family, kind)
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _SOCKET_BYTES)
         self._socket.setblocking(False)
@@ -47,7 +49,7 @@ class UdpReceiver(Feed):
             raise InputError(f"Cannot listen at {self.name}: {error.strerror}. Choose another.") from error
         self.address = self._socket.getsockname()
         host, port = self.address[:2]
-        self.name = f"udp://[{host}]:{port}" if ":" in str(host) else f"udp://{host}:{port}"
+        self.name = f"udp://[{host}]:{port}" if ":" in host else f"udp://{host}:{port}"
 
     def __iter__(self) -> Iterator[np.ndarray]:
         space = memoryview(bytearray(_BATCH_BYTES + _LARGEST_DATAGRAM))
