@@ -1,4 +1,4 @@
-"""Runs one feed through a Segmenter into its outputs: reading, computing and writing overlap."""
+"""Runs one source through a Segmenter into its outputs: reading, computing and writing overlap."""
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -10,7 +10,7 @@ import numpy as np
 
 from evrt.errors import EvrtError, EvrtWarning, InputError
 from evrt.io.live.backlog import Backlog
-from evrt.io.live.feed import Feed
+from evrt.io.live.base import Input
 from evrt.io.live.replay import paced
 from evrt.io.outputs import Outputs, Writers
 from evrt.results import Window
@@ -24,7 +24,7 @@ class Pace:
     realtime: bool = False
     """Replay a recording at its own pace."""
     max_delay_s: float | None = None
-    """Skip ahead when this far behind. None is LIVE_DELAY_S for a live feed, and never for any other."""
+    """Skip ahead when this far behind. None is LIVE_DELAY_S for a live source, and never for any other."""
     idle_s: float | None = None
     """End when the events have stopped for this long."""
 
@@ -69,7 +69,7 @@ class _NothingToKeep(Exception):
 
 
 def infer(
-    feed: Feed,
+    source: Input,
     segmenter: Segmenter,
     outputs: Outputs,
     pace: Pace | None = None,
@@ -77,40 +77,40 @@ def infer(
     on_start: Callable[[], None] = lambda: None,
     on_window: Callable[[Window, Summary], None] = lambda *_: None,
 ) -> Summary:
-    """Segment all of a feed, or until `stopped()`, which keeps the windows that are finished.
+    """Segment all of a source, or until `stopped()`, which keeps the windows that are finished.
 
-    After an error the outputs are as they were, except that a live feed's finished windows are kept.
+    After an error the outputs are as they were, except that a live source's finished windows are kept.
     """
     pace, summary = pace or Pace(), Summary()
-    max_delay_s = pace.max_delay_s or (LIVE_DELAY_S if feed.live else None)
-    backlog = Backlog(paced(feed) if pace.realtime else feed, max_delay_s, pace.idle_s, stopped)
-    writers = Writers(outputs, feed, segmenter)
+    max_delay_s = pace.max_delay_s or (LIVE_DELAY_S if source.live else None)
+    backlog = Backlog(paced(source) if pace.realtime else source, max_delay_s, pace.idle_s, stopped)
+    writers = Writers(outputs, source, segmenter)
     failure = None
     start = perf_counter()
     with suppress(_NothingToKeep), writers.open():
-        feed.start()
+        source.start()
         with backlog:
             on_start()
             try:
-                # A live feed ends when it is stopped, and its last window with it. A recording is cut short.
-                for window in _windows(segmenter, backlog, lambda: not feed.live and stopped()):
+                # Stopping ends a live source, and so finishes its last window. A recording is cut short.
+                for window in _windows(segmenter, backlog, lambda: not source.live and stopped()):
                     summary.add(window)
                     writers.write(window)
                     on_window(window, summary)
                 if backlog.error:
                     raise backlog.error
             except EvrtError as error:
-                if not (feed.live and summary.windows):
+                if not (source.live and summary.windows):
                     raise
                 failure = error
         summary.interrupted = stopped()
-        summary.dropped_events = feed.dropped + segmenter.dropped
+        summary.dropped_events = source.dropped + segmenter.dropped
         summary.skipped_events, summary.skips = backlog.skipped_events, backlog.skips
-        for loss in feed.losses():
+        for loss in source.losses():
             warnings.warn(loss, EvrtWarning, stacklevel=2)
         if not summary.windows and not summary.interrupted:
             raise InputError(
-                f"{feed.name} gave no events. Check the input, and any --start, --end or --sensor."
+                f"{source.name} gave no events. Check the input, and any --start, --end or --sensor."
             )
         if not summary.windows and any(path.exists() for path in outputs.files):
             raise _NothingToKeep

@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import resource
 import signal
 from pathlib import Path
@@ -151,11 +150,9 @@ def test_a_full_disk_leaves_the_earlier_output(option):
         resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
 
     with command("infer", "in.npz", option, "out", preexec_fn=limit) as process:
-        errors = process.communicate()[1].splitlines()
+        _, _, error = process.communicate()[1].splitlines()
     assert process.returncode == 3
-    assert [re.fullmatch("evrt: out: .* Free some space.*", line) is not None for line in errors[2:]] == [
-        True
-    ]
+    assert error.startswith("evrt: out: ") and "Free some space" in error
     assert files() == before
 
 

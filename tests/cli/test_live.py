@@ -16,7 +16,7 @@ import evrt
 from evrt.cli import run
 from evrt.errors import EvrtWarning
 from evrt.inference import Pace, infer
-from evrt.io.live import open_feed, replay
+from evrt.io.live import open_input, replay
 from evrt.io.live.backlog import Backlog
 from evrt.io.outputs import Outputs
 from stand_in import SENSOR, command, save, stream
@@ -148,7 +148,7 @@ def test_a_replay_that_falls_behind_skips_only_when_asked():
     assert check_result()["skipped_events"] == 0
     with pytest.warns(EvrtWarning, match="Falling behind"):
         segmenter = evrt.Segmenter(SENSOR, sleep_ms=30)
-        summary = infer(open_feed("in.npz"), segmenter, Outputs(), Pace(realtime=True, max_delay_s=0.025))
+        summary = infer(open_input("in.npz"), segmenter, Outputs(), Pace(realtime=True, max_delay_s=0.025))
     assert summary.skipped_events > 0
     assert summary.events + summary.skipped_events == len(EVENTS)
 

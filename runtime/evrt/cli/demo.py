@@ -26,7 +26,7 @@ def demo(
     threads: options.Threads = None,
 ) -> None:
     """Segment a small built-in scene, and write the result and a video."""
-    from evrt.io.live.feed import Feed
+    from evrt.io.live.base import Input
     from evrt.io.outputs import Outputs
     from evrt.io.staging import check_outputs
     from evrt.profiler import profile
@@ -47,7 +47,7 @@ def demo(
     # Timed in a pass of its own, since encoding the video takes the same cores.
     figures = profile(segmenter, [scene.events]).figures()
     segmenter.reset()
-    watch(Feed("the built-in scene", scene.sensor, [scene.events]), segmenter, outputs, on_window=note)
+    watch(Input("the built-in scene", scene.sensor, [scene.events]), segmenter, outputs, on_window=note)
 
     print(f"\n{'object':>6} {'windows':>8}   {'last box':<22} {'velocity, px/s':<16} score")
     for identity, row in latest.items():

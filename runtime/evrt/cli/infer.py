@@ -72,7 +72,7 @@ def infer(
     objects go to standard output. With several inputs, each output option names a folder.
     """
     from evrt.inference import Pace
-    from evrt.io.live import is_live, is_recording, open_feed
+    from evrt.io.live import is_live, is_recording, open_input
     from evrt.io.staging import check_outputs
     from evrt.segmenter import Segmenter
 
@@ -118,12 +118,12 @@ def infer(
             say(f"Preview at {page.url}")
         for name, plan in zip(inputs, plans, strict=True):
             try:
-                with closing(open_feed(name, sensor, **reading)) as feed:
-                    segmenter = segmenter_for(feed.sensor)
+                with closing(open_input(name, sensor, **reading)) as source:
+                    segmenter = segmenter_for(source.sensor)
                     segmenter.reset()
-                    show = partial(page.show, feed.sensor) if page else None
+                    show = partial(page.show, source.sensor) if page else None
                     with stop_on_signal() as stopped:
-                        watch(feed, segmenter, plan, pace, stopped, show)
+                        watch(source, segmenter, plan, pace, stopped, show)
                 if stopped():
                     raise typer.Exit(INTERRUPTED)
             except BrokenPipeError:

@@ -43,7 +43,7 @@ def profile(
     """Measure the latency of each stage and of the whole window."""
     from evrt import profiler
     from evrt.io import read
-    from evrt.io.live.feed import Feed
+    from evrt.io.live.base import Input
     from evrt.io.staging import check_outputs, staged
     from evrt.segmenter import Segmenter
 
@@ -53,16 +53,16 @@ def profile(
         from evrt.scenes import demo_scene, simulate
 
         scene = simulate(0, check_sensor(sensor), duration_us=500_000) if sensor else demo_scene()
-        feed = Feed("the built-in scene", scene.sensor, [scene.events])
+        source = Input("the built-in scene", scene.sensor, [scene.events])
     else:
         recording = read(
             path, sensor=sensor, time_unit=time_unit, columns=columns, start_us=start, end_us=end, topic=topic
         )
-        feed = Feed(path, recording.sensor, recording)
+        source = Input(path, recording.sensor, recording)
 
     began = perf_counter()
     segmenter = Segmenter(
-        feed.sensor,
+        source.sensor,
         method=method,
         model=model,
         device=device,
@@ -73,18 +73,18 @@ def profile(
         **options.parse_settings(settings),
     )
     load_ms = (perf_counter() - began) * 1000
-    title = "{}, {}x{}: {} on {}".format(feed.name, *feed.sensor, method, segmenter.device.description)
+    title = "{}, {}x{}: {} on {}".format(source.name, *source.sensor, method, segmenter.device.description)
     with ExitStack() as stack:
         plot_file, trace_file = (name and stack.enter_context(staged(name)) for name in (plot, trace))
-        with progress(lambda: feed.progress) as update:
-            result = profiler.profile(segmenter, feed, trace is not None, lambda: update(lambda: "timing"))
+        with progress(lambda: source.progress) as update:
+            result = profiler.profile(segmenter, source, trace is not None, lambda: update(lambda: "timing"))
         figures = {
             **result.figures(),
             "load_ms": load_ms,
             "method": method,
             "device": segmenter.device.name,
             "device_description": segmenter.device.description,
-            "sensor": feed.sensor,
+            "sensor": source.sensor,
         }
         if plot_file:
             from evrt.profile_plot import plot as draw

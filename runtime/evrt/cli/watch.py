@@ -12,7 +12,7 @@ from evrt.cli.messages import say
 
 if TYPE_CHECKING:
     from evrt.inference import Pace, Summary
-    from evrt.io.live.feed import Feed
+    from evrt.io.live.base import Input
     from evrt.io.outputs import Outputs
     from evrt.results import Window
     from evrt.segmenter import Segmenter
@@ -73,7 +73,7 @@ def progress(share: Callable[[], float | None]) -> Iterator[Callable[[Callable[[
 
 
 def watch(
-    feed: "Feed",
+    source: "Input",
     segmenter: "Segmenter",
     outputs: "Outputs",
     pace: "Pace | None" = None,
@@ -84,7 +84,7 @@ def watch(
     from evrt.inference import infer
 
     def started() -> None:
-        say(f"{'Listening to ' * feed.live}{feed.name}: {'; '.join(feed.notes)}")
+        say(f"{'Listening to ' * source.live}{source.name}: {'; '.join(source.notes)}")
         window_ms = segmenter.window_us / 1000
         say(f"  {segmenter.method_name} on {segmenter.device.description}, windows of {window_ms:g} ms")
 
@@ -93,8 +93,8 @@ def watch(
             on_window(window)
         update(lambda: f"{summary.duration_s:.1f} s, {count(len(window.objects), 'object')} in view")
 
-    with progress(lambda: feed.progress) as update:
-        summary = infer(feed, segmenter, outputs, pace, stopped, started, saw)
+    with progress(lambda: source.progress) as update:
+        summary = infer(source, segmenter, outputs, pace, stopped, started, saw)
     say("\n".join(f"  {line}" for line in _describe(summary, outputs)))
     return summary
 

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import evrt
 from evrt.errors import InputError
-from evrt.io.live.feed import Feed
+from evrt.io.live.base import Input
 from evrt.io.result import ResultWriter
 from evrt.io.staging import in_place, is_stream, naming, staged
 from evrt.io.tracks import JsonLinesWriter, MotWriter
@@ -56,8 +56,8 @@ class Outputs:
 class Writers:
     """JSON lines go out with each window. The other files take batches, on another thread."""
 
-    def __init__(self, outputs: Outputs, feed: Feed, segmenter: Segmenter) -> None:
-        self._outputs, self._feed, self._segmenter = outputs, feed, segmenter
+    def __init__(self, outputs: Outputs, source: Input, segmenter: Segmenter) -> None:
+        self._outputs, self._source, self._segmenter = outputs, source, segmenter
         self._result: ResultWriter | None = None
         self._lines: JsonLinesWriter | None = None
         self._batched: list[tuple[Path, Writer]] = []
@@ -89,9 +89,9 @@ class Writers:
             if outputs.mot:
                 add(outputs.mot, staged, MotWriter)
             if outputs.jsonl == STDOUT:
-                self._lines = JsonLinesWriter(None, self._feed.name)
+                self._lines = JsonLinesWriter(None, self._source.name)
             elif outputs.jsonl:
-                self._lines = add(outputs.jsonl, in_place, JsonLinesWriter, self._feed.name)
+                self._lines = add(outputs.jsonl, in_place, JsonLinesWriter, self._source.name)
             self.annotate(
                 window_us=self._segmenter.window_us,
                 method=self._segmenter.method_name,
@@ -107,7 +107,8 @@ class Writers:
     def write(self, window: Window) -> None:
         if self._lines:
             try:
-                self._lines.write([window])
+                with naming(self._outputs.jsonl or STDOUT):
+                    self._lines.write([window])
             except BrokenPipeError:  # As with `| head`: the other outputs are still wanted.
                 self._lines = None
                 if not self._batched:

@@ -7,8 +7,8 @@ from typing import Any
 from evrt.errors import InputError
 from evrt.events import Sensor, check_sensor
 from evrt.io import read
+from evrt.io.live.base import Input, refuse_options
 from evrt.io.live.camera import Camera
-from evrt.io.live.feed import Feed, refuse_options
 from evrt.io.live.pipe import Pipe
 from evrt.io.live.udp import UdpReceiver
 from evrt.io.staging import is_stream
@@ -24,14 +24,14 @@ def is_recording(name: str) -> bool:
     return name != "-" and not is_live(name) and not is_stream(Path(name))
 
 
-def open_feed(name: str, sensor: Sensor | None = None, **reading: Any) -> Feed:
+def open_input(name: str, sensor: Sensor | None = None, **reading: Any) -> Input:
     """A path, `-` for standard input, `udp://HOST:PORT`, `camera` or `camera:SERIAL`.
 
     `reading` holds further options of `evrt.read`.
     """
     if is_recording(name):
         recording = read(name, sensor=sensor, **reading)
-        return Feed(name, recording.sensor, recording)
+        return Input(name, recording.sensor, recording)
     if not is_live(name):
         return Pipe(name, sensor, **reading)
     refuse_options(name, reading)

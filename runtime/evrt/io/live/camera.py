@@ -6,10 +6,10 @@ import numpy as np
 
 from evrt.errors import MissingError, require
 from evrt.events import EVENT_DTYPE, as_events
-from evrt.io.live.feed import Feed
+from evrt.io.live.base import Input
 
 
-class Camera(Feed):
+class Camera(Input):
     """Opens the camera with that serial number, or the first one found. Looking for cameras may broadcast on
     the network, so nothing else in evrt does it."""
 

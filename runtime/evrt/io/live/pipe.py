@@ -1,4 +1,4 @@
-"""Events from standard input or a named pipe: what `read_stream` reads, or the 13-byte records of UDP."""
+"""Events from standard input or a named pipe: what `evrt.read` reads, or the 13-byte records of UDP."""
 
 import io
 import warnings
@@ -9,14 +9,14 @@ import numpy as np
 
 from evrt.errors import EvrtWarning, InputError
 from evrt.events import EVENT_DTYPE, Sensor, check_sensor
-from evrt.io import read_stream
-from evrt.io.live.feed import Feed, refuse_options
+from evrt.io import read
+from evrt.io.live.base import Input, refuse_options
 
 _RECORD = EVENT_DTYPE.itemsize
 _READ_BYTES = 2**20
 
 
-class Pipe(Feed):
+class Pipe(Input):
     def __init__(self, name: str, sensor: Sensor | None, **reading: Any) -> None:
         # Not sys.stdin: Python aborts on exit if another thread is still waiting in that.
         self._file = io.FileIO(0, closefd=False) if name == "-" else io.FileIO(name)
@@ -26,7 +26,7 @@ class Pipe(Feed):
         head = b""
         while len(head) < _RECORD and (more := self._file.read(_RECORD - len(head))):
             head += more
-        stream = io.BufferedReader(_Rewound(head, self._file), _READ_BYTES)
+        stream = io.BufferedReader(_Rewound(name, head, self._file), _READ_BYTES)
         # The top byte of a time is 0, which no text and no header has in that place.
         if len(head) == _RECORD and head[7] == 0 and head[-1] in (0, 1):
             refuse_options(name, reading)
@@ -34,9 +34,7 @@ class Pipe(Feed):
                 raise InputError(f"The records on {name} do not tell the sensor's size. Give --sensor WxH.")
             super().__init__(name, check_sensor(sensor), _records(stream))
         else:
-            time_unit, columns = reading.pop("time_unit", None), reading.pop("columns", None)
-            refuse_options(name, reading)
-            recording = read_stream(stream, sensor=sensor, time_unit=time_unit, columns=columns)
+            recording = read(stream, sensor=sensor, **reading)
             super().__init__(name, recording.sensor, recording)
 
     def close(self) -> None:
@@ -46,8 +44,8 @@ class Pipe(Feed):
 class _Rewound(io.RawIOBase):
     """A stream with the bytes that were taken from it put back."""
 
-    def __init__(self, head: bytes, rest: io.FileIO) -> None:
-        self._head, self._rest = io.BytesIO(head), rest
+    def __init__(self, name: str, head: bytes, rest: io.FileIO) -> None:
+        self.name, self._head, self._rest = name, io.BytesIO(head), rest
 
     def readable(self) -> bool:
         return True

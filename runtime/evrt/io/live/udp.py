@@ -13,7 +13,7 @@ import numpy as np
 
 from evrt.errors import InputError
 from evrt.events import EVENT_DTYPE, Sensor
-from evrt.io.live.feed import Feed
+from evrt.io.live.base import Input
 
 _LARGEST_DATAGRAM = 2**16
 _BATCH_BYTES = 2**18
@@ -21,7 +21,7 @@ _SOCKET_BYTES = 2**25  # Linux grants twice net.core.rmem_max at most.
 _SO_MEMINFO = 55
 
 
-class UdpReceiver(Feed):
+class UdpReceiver(Input):
     """Listens at udp://HOST:PORT, on loopback where HOST is left out. Port 0 takes any free port."""
 
     live = True

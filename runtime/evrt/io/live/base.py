@@ -9,7 +9,7 @@ from evrt.events import Sensor
 from evrt.io.recording import Recording
 
 
-class Feed:
+class Input:
     """Named event arrays."""
 
     live = False
