@@ -61,9 +61,10 @@ template <class F> __global__ void each_kernel(Count count, F body) {
 }
 
 template <int N, class F> __global__ void sum_kernel(Count count, int64_t* totals, F body) {
+  const int first = blockIdx.x * blockDim.x + threadIdx.x, n = count.get();
+  if (first / 32 * 32 >= n) return;  // Most warps of a live count have no work, and N sums are dear to clear.
   int64_t sums[N] = {};
-  for (int i = blockIdx.x * blockDim.x + threadIdx.x, n = count.get(); i < n; i += gridDim.x * blockDim.x)
-    body(i, sums);
+  for (int i = first; i < n; i += gridDim.x * blockDim.x) body(i, sums);
   for (int k = 0; k < N; ++k) {
     long long v = sums[k];
     for (int step = 16; step; step /= 2) v += __shfl_down_sync(~0u, v, step);

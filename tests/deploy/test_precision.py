@@ -22,7 +22,9 @@ def halved(text):
 def in_fp16(model):
     """The operators that give FP16, casts aside."""
     graph = onnx.shape_inference.infer_shapes(model, strict_mode=True).graph
-    halves = {one.name for one in graph.value_info if one.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16}
+    halves = {
+        one.name for one in graph.value_info if one.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16
+    }
     return [node.op_type for node in graph.node if node.output[0] in halves and node.op_type != "Cast"]
 
 
@@ -54,6 +56,15 @@ def test_sampling_coordinates_and_norms_stay_in_fp32_with_what_leads_to_them():
     assert in_fp16(model) == ["MatMul", "MatMul", "Tanh"]
 
 
+def test_the_floor_under_a_divisor_does_not_round_to_zero():
+    model = halved("""g (float[2] x) => (float[2] y) <float floor = {1e-12}> {
+        length = Clip(x, floor)
+        y = Div(x, length)
+    }""")
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    assert session.run(None, {"x": np.float32([0, 3])})[0].tolist() == [0, 1]
+
+
 def test_scales_and_indices_keep_their_types_and_huge_weights_stay_finite():
     model = halved("""g (float[1,1,2,2] x) => (float[16] y)
         <float[4] scales = {1, 1, 2, 2}, int64[1] flat = {16}, float huge = {1e9}> {
@@ -71,7 +82,9 @@ def test_int8_has_the_form_that_tensorrt_takes(bundle):
     weights = {weight.name: onnx.numpy_helper.to_array(weight) for weight in model.graph.initializer}
     feeders = [makers[name] for node in model.graph.node if node.op_type == "Conv" for name in node.input]
     assert [node.op_type for node in feeders] == ["DequantizeLinear"] * 4
-    assert all(weights[node.input[2]].dtype == np.int8 and not weights[node.input[2]].any() for node in feeders)
+    assert all(
+        weights[node.input[2]].dtype == np.int8 and not weights[node.input[2]].any() for node in feeders
+    )
     assert makers["next_cell"].op_type == "Add"
     assert refusals(model) == []
 

@@ -2,8 +2,8 @@
 
 import warnings
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 from evrt import bundle as bundles
 from evrt.deploy import samples
@@ -24,7 +24,8 @@ def rehearsal_for(bundle: bundles.Bundle, sensor: Sensor) -> Rehearsal:
     if bundle.kind not in _USES:
         raise InputError(f"The bundle in {bundle.folder} is of kind {bundle.kind}, not {', '.join(_USES)}.")
     method, option = _USES[bundle.kind]
-    return Rehearsal(sensor, partial(create_method, method, sensor=sensor, **{option: str(bundle.folder)}))
+    options: dict[str, Any] = {option: str(bundle.folder)}
+    return Rehearsal(sensor, lambda device: create_method(method, device, sensor, **options))
 
 
 def build_engines(

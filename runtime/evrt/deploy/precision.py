@@ -17,8 +17,8 @@ from evrt.errors import InputError
 _PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 """Nearly all of a network's arithmetic."""
 _SENSITIVE = ("GridSample", "GroupNormalization", "InstanceNormalization", "LayerNormalization", "Sqrt")
-"""These stay in FP32, as does all that leads to them from the last product."""
-_WIDE = ("Cast", "ConstantOfShape", "CumSum", "Div", "Exp", "Global", "Lp", "Pow", "Range", "Reduce")
+"""These and divisions by a variable stay in FP32, as does all that leads to them from the last product."""
+_WIDE = ("Cast", "ConstantOfShape", "CumSum", "Exp", "Global", "Lp", "Pow", "Range", "Reduce")
 """Operators whose names begin so stay in FP32: their results can leave FP16's range, or state their type."""
 _FP16_MAX = float(np.finfo(np.float16).max)
 
@@ -92,8 +92,10 @@ def to_fp16(model: onnx.ModelProto, state_outputs: Iterable[str]) -> onnx.ModelP
 
 def _precise_tensors(graph: onnx.GraphProto, state_outputs: Iterable[str]) -> set[str]:
     wanted, precise = set(state_outputs), set[str]()
+    constants = {weight.name for weight in graph.initializer}
     for node in reversed(graph.node):
-        if node.op_type in _SENSITIVE or (node.op_type not in _PRODUCTS and wanted.intersection(node.output)):
+        sensitive = node.op_type in _SENSITIVE or (node.op_type == "Div" and node.input[1] not in constants)
+        if sensitive or (node.op_type not in _PRODUCTS and wanted.intersection(node.output)):
             precise.update(node.output)
             wanted.update(node.input)
     return precise - {""}
