@@ -36,6 +36,8 @@ def times(path):
 
 def test_the_result_holds_what_the_api_gives(monkeypatch):
     monkeypatch.setattr("evrt.io.outputs._BATCH_BYTES", 150_000)
+    monkeypatch.setattr("evrt.io.result._EVENTS_A_CHUNK", 768)
+    monkeypatch.setattr("evrt.io.result._ROWS_A_CHUNK", 8)
     assert infer("in.npz -o new/out.h5 --masks --set lookahead=2") == 0
     windows = list(evrt.segment(EVENTS, SENSOR, masks=True))
     with h5py.File("new/out.h5") as result:

@@ -1,5 +1,6 @@
 """The command line: it parses, calls and prints. Commands import the library only when they run."""
 
+import io
 import os
 import pkgutil
 import signal
@@ -68,6 +69,8 @@ def run(arguments: list[str]) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A file's name need not be valid text.
     status = run(sys.argv[1:])
     # What a closed pipe or a full disk refused is still buffered, and Python would complain of it on exit.
     try:

@@ -138,12 +138,12 @@ def infer(
 
 def _plan(inputs: list[str], named: dict[str, str | None], **details: Any) -> "list[Outputs]":
     """Each input's outputs. In a folder, they are named after it."""
-    from evrt.io.outputs import Outputs
+    from evrt.io.outputs import STDOUT, Outputs
 
     def place(kind: str, given: str, stem: str) -> Path:
         path = Path(os.path.expanduser(given))
-        if given == "-" and kind == "jsonl":
-            return path
+        if given in ("-", "/dev/stdout") and kind == "jsonl":
+            return STDOUT
         if given in ("", "-"):
             raise InputError(f"The {kind} output needs a file name. Only --jsonl can go to standard output.")
         if path.is_dir() or given.endswith(os.sep):

@@ -1,6 +1,7 @@
 """Writes the HDF5 result, a batch of windows at a time. docs/results.md describes the layout."""
 
 import io
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -19,68 +20,88 @@ WINDOW_ROW = np.dtype(
 )
 OBJECT_ROW = np.dtype([("window", "<i8"), *OBJECT_DTYPE.descr])
 
-_EVENTS_A_CHUNK = 2**15
+_EVENTS_A_CHUNK = 2**16
 _ROWS_A_CHUNK = 512
 
 
 class ResultWriter:
     def __init__(self, path: Path, sensor: Sensor, masks: bool) -> None:
         self._disk = _Disk(path, "w+")
-        # Without a chunk cache, HDF5 writes from our arrays and does not copy them first.
-        self._file = h5py.File(self._disk, "w", rdcc_nbytes=0)
+        self._file = h5py.File(self._disk, "w")
         self._file.attrs.update(format_version=FORMAT_VERSION, width=sensor[0], height=sensor[1])
-        self._masks = masks
-        self._datasets: dict[str, h5py.Dataset] = {}
-        self._events = self._windows = 0
-        columns = {**{name: EVENT_DTYPE[name] for name in "txyp"}, "label": "<u4", "vx": "<f4", "vy": "<f4"}
-        for name, dtype in columns.items():
-            self._create(f"events/{name}", dtype, (_EVENTS_A_CHUNK,))
-        self._create("windows", WINDOW_ROW, (_ROWS_A_CHUNK,))
-        self._create("objects", OBJECT_ROW, (_ROWS_A_CHUNK,))
-        if masks:
-            for name, dtype in ("masks", "<u4"), ("ownership", "<f4"):
-                self._create(name, dtype, (1, *sensor[::-1]), compression="gzip", compression_opts=1)
+        kinds = {**{name: EVENT_DTYPE[name] for name in "txyp"}, "label": "<u4", "vx": "<f4", "vy": "<f4"}
+        self._events = [
+            _Rows(self._file, f"events/{name}", np.zeros(_EVENTS_A_CHUNK, dtype))
+            for name, dtype in kinds.items()
+        ]
+        self._windows = _Rows(self._file, "windows", np.zeros(_ROWS_A_CHUNK, WINDOW_ROW))
+        self._objects = _Rows(self._file, "objects", np.zeros(_ROWS_A_CHUNK, OBJECT_ROW))
+        self._frames = [
+            _Rows(self._file, name, np.zeros((1, *sensor[::-1]), dtype), compress=True)
+            for name, dtype in ((("masks", "<u4"), ("ownership", "<f4")) if masks else ())
+        ]
 
     def write(self, windows: Sequence[Window]) -> None:
-        for name in "txyp":
-            self._append(f"events/{name}", np.concatenate([window.events[name] for window in windows]))
-        for name, field in ("label", "labels"), ("vx", "vx"), ("vy", "vy"):
-            self._append(f"events/{name}", np.concatenate([getattr(window, field) for window in windows]))
         rows, objects = [], []
-        for window in windows:
-            rows.append((window.t_start, window.t_end, self._events, len(window.events), *window.ego))
-            objects += [(self._windows, *row) for row in window.objects.tolist()]
-            self._events += len(window.events)
-            self._windows += 1
-        self._append("windows", np.array(rows, WINDOW_ROW))
-        self._append("objects", np.array(objects, OBJECT_ROW))
-        if self._masks:
-            for name, field in ("masks", "mask"), ("ownership", "ownership"):
-                for index, window in enumerate(windows, self._windows - len(windows)):
-                    self._datasets[name].resize(index + 1, axis=0)
-                    if (frame := getattr(window, field)) is not None:
-                        self._datasets[name][index] = frame
+        for index, window in enumerate(windows, self._windows.count):
+            events = window.events
+            rows.append((window.t_start, window.t_end, self._events[0].count, len(events), *window.ego))
+            objects += [(index, *row) for row in window.objects.tolist()]
+            columns = events["t"], events["x"], events["y"], events["p"], window.labels, window.vx, window.vy
+            for dataset, column in zip(self._events, columns, strict=True):
+                dataset.append(column)
+            for dataset, frame in zip(self._frames, (window.mask, window.ownership), strict=False):
+                dataset.append(np.zeros((1, 1, 1)) if frame is None else frame[np.newaxis])
+        self._windows.append(np.array(rows, WINDOW_ROW))
+        self._objects.append(np.array(objects, OBJECT_ROW))
         self._disk.check()
 
     def annotate(self, **attributes: Any) -> None:
         self._file.attrs.update(attributes)
 
     def close(self) -> None:
-        with self._disk:
-            self._file.close()
+        with self._disk, self._file:
+            for dataset in *self._events, self._windows, self._objects:
+                dataset.finish()
         self._disk.check()
 
-    def _create(self, name: str, dtype: Any, chunks: tuple[int, ...], **options: Any) -> None:
-        frame = chunks[1:]
-        self._datasets[name] = self._file.create_dataset(
-            name, (0, *frame), dtype, maxshape=(None, *frame), chunks=chunks, **options
-        )
 
-    def _append(self, name: str, rows: np.ndarray) -> None:
-        dataset = self._datasets[name]
-        start = len(dataset)
-        dataset.resize(start + len(rows), axis=0)
-        dataset[start:] = rows
+class _Rows:
+    """A dataset that grows by whole chunks, handed to HDF5 as bytes. Through h5py's indexing, a result
+    takes twice as long."""
+
+    def __init__(self, file: h5py.File, name: str, chunk: np.ndarray, compress: bool = False) -> None:
+        self.count = 0
+        self._chunk, self._compress = chunk, compress
+        row = chunk.shape[1:]
+        self._id = file.create_dataset(
+            name,
+            (0, *row),
+            chunk.dtype,
+            maxshape=(None, *row),
+            chunks=chunk.shape,
+            compression="gzip" if compress else None,
+        ).id
+
+    def append(self, rows: np.ndarray) -> None:
+        while len(rows):
+            filled = self.count % len(self._chunk)
+            part, rows = rows[: len(self._chunk) - filled], rows[len(self._chunk) - filled :]
+            self._chunk[filled : filled + len(part)] = part
+            self.count += len(part)
+            if filled + len(part) == len(self._chunk):
+                self._store(len(self._chunk))
+
+    def finish(self) -> None:
+        if filled := self.count % len(self._chunk):
+            self._chunk[filled:] = 0
+            self._store(filled)
+
+    def _store(self, filled: int) -> None:
+        row, data = self._chunk.shape[1:], self._chunk.view(np.uint8).data
+        self._id.set_extent((self.count, *row))
+        corner = self.count - filled, *(0 for _ in row)
+        self._id.write_direct_chunk(corner, zlib.compress(data, 1) if self._compress else data)
 
 
 class _Disk(io.FileIO):

@@ -16,7 +16,7 @@ def is_stream(path: Path) -> bool:
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None:
     """Refuse outputs that are inputs, or files of an input folder, or each other, by any name or link."""
-    sources = [Path(source) for source in inputs]
+    sources = [Path("/dev/stdin" if source == "-" else os.path.expanduser(source)) for source in inputs]
     sources += [part for folder in sources if folder.is_dir() for part in folder.iterdir()]
     taken = {_identity(source): f"the input {source}" for source in sources if source.is_file()}
     for output in outputs:
@@ -26,6 +26,8 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None
             continue
         if (identity := _identity(output)) in taken:
             raise InputError(f"The output {output} would overwrite {taken[identity]}. Choose another name.")
+        if output.exists() and not os.access(output, os.W_OK):
+            raise InputError(f"The output {output} is write-protected. Choose another name.")
         taken[identity] = "another output"
 
 
@@ -33,7 +35,7 @@ def _identity(path: Path) -> object:
     return (path.stat().st_dev, path.stat().st_ino) if path.exists() else os.path.realpath(path)
 
 
-def sibling(path: Path, ending: str) -> Path:
+def _sibling(path: Path, ending: str) -> Path:
     """A name of this process's own beside `path`, short enough for any file system."""
     return path.with_name(f"{path.name[:50]}.{os.getpid()}-{hash(path.name) & 0xFFFF:04x}.{ending}")
 
@@ -56,7 +58,7 @@ def staged(path: Path) -> Iterator[Path]:
         yield path
         return
     target = Path(os.path.realpath(path))
-    partial = sibling(target, "partial")
+    partial = _sibling(target, "partial")
     with naming(path):
         target.parent.mkdir(parents=True, exist_ok=True)
         partial.touch(exist_ok=False)
@@ -79,7 +81,7 @@ def in_place(path: Path) -> Iterator[Path]:
         yield path
         return
     target = Path(os.path.realpath(path))
-    earlier = sibling(target, "earlier")
+    earlier = _sibling(target, "earlier")
     with naming(path):
         target.parent.mkdir(parents=True, exist_ok=True)
         if target.exists() and target.stat().st_size:
