@@ -6,17 +6,12 @@ using namespace evrt;
 
 namespace {
 
-constexpr size_t kMostEventsInAWord = 32;
-
 struct Stream {
   evrt_decoder d;
   Event* out;
 
-  void write(uint64_t t, uint32_t x, uint32_t y, uint32_t p) { *out = {(int64_t)t, (uint16_t)x, (uint16_t)y, (uint8_t)p}; }
-  void emit(uint64_t t, uint32_t x, uint32_t y, uint32_t p) { write(t, x, y, p), ++out; }
-
-  void emit_row(uint64_t t, uint32_t x, uint32_t y, uint32_t p, uint32_t mask) {
-    for (; mask; mask &= mask - 1) emit(t, x + __builtin_ctz(mask), y, p);
+  void emit(uint64_t t, uint32_t x, uint32_t y, uint32_t p) {
+    *out++ = {(int64_t)t, (uint16_t)x, (uint16_t)y, (uint8_t)p};
   }
 
   // Follows a counter of `bits` bits by the shorter way round, unless that leads to a time before zero.
@@ -26,9 +21,6 @@ struct Stream {
     if (__builtin_expect((int64_t)d.time_us < 0, 0)) d.time_us = counter;
     return d.time_us;
   }
-
-  // A vector's start moves on with each vector, but never wraps back on to the sensor.
-  void advance(uint32_t pixels) { d.base += d.base < 0x8000 ? pixels : 0; }
 };
 
 // Prophesee. Words before the first TIME_HIGH have no time; triggers and continuations hold no events.
@@ -37,7 +29,8 @@ struct Stream {
 inline void evt2_word(Stream& s, uint32_t word, uint32_t mask) {
   const uint32_t type = word >> 28;
   if (type <= 1) {
-    if (s.d.started) s.emit_row(s.d.time_us + (word >> 22 & 63), word >> 11 & 2047, word & 2047, type, mask);
+    for (; mask && s.d.started; mask &= mask - 1)
+      s.emit(s.d.time_us + (word >> 22 & 63), (word >> 11 & 2047) + __builtin_ctz(mask), word & 2047, type);
   } else if (type == 8) {
     s.follow((uint64_t)(word & 0xfffffff) << 6, 34);
     s.d.started = 1;
@@ -46,33 +39,6 @@ inline void evt2_word(Stream& s, uint32_t word, uint32_t mask) {
 inline void evt2(Stream& s, uint32_t word) { evt2_word(s, word, 1); }
 inline void evt21(Stream& s, uint64_t word) { evt2_word(s, word >> 32, word); }
 inline void evt21_legacy(Stream& s, uint64_t word) { evt2_word(s, word, word >> 32); }
-
-inline void evt3_rare(Stream& s, uint32_t type, uint32_t value) {
-  if (type == 3) {
-    s.d.base = value & 2047, s.d.polarity = value >> 11;
-  } else if (type == 4 || type == 5) {
-    if (s.d.started) s.emit_row(s.d.time_us, s.d.base, s.d.line, s.d.polarity, type == 4 ? value : value & 255);
-    s.advance(type == 4 ? 12 : 8);
-  } else if (type == 8) {
-    // The 24-bit time wraps every 17 s, so a step back is a wrap unless it is within 100 ms.
-    constexpr uint64_t kStepsBack = 24;
-    const uint64_t high = s.d.time_us >> 12, step = (value - high + kStepsBack) % 4096 - kStepsBack;
-    if (!s.d.started || (int64_t)(high + step) < 0) s.d.time_us = value << 12;
-    else if (step) s.d.time_us = (high + step) << 12;
-    s.d.started = 1;
-  }
-}
-
-inline void evt3(Stream& s, uint16_t word) {
-  // Rows (0), single events (2) and TIME_LOW (6) come in no predictable order, and a missed branch costs as much
-  // as several words. So all three are always done, and masks decide which one counts.
-  const uint32_t type = word >> 12, value = word & 4095;
-  if (!(0x45 >> type & 1)) return evt3_rare(s, type, value);
-  s.d.line ^= (s.d.line ^ (value & 2047)) & -(uint32_t)(type == 0);
-  s.d.time_us ^= (s.d.time_us ^ value) & 4095 & -(uint64_t)(type == 6);
-  s.write(s.d.time_us, value & 2047, s.d.line, value >> 11);
-  s.out += (type == 2) & s.d.started;
-}
 
 template <int XBits, int YBits> inline void dat(Stream& s, uint64_t word) {
   const uint32_t address = word >> 32;
@@ -117,7 +83,7 @@ inline void libcaer_cmp(Stream& s, uint16_t word) {
     case 5:
       for (uint32_t mask = value & 255; mask; mask &= mask - 1)
         s.emit(t, s.d.line, s.d.base + __builtin_ctz(mask), s.d.polarity);
-      s.advance(8);
+      s.d.base = advanced(s.d.base, 8);
   }
 }
 
@@ -146,10 +112,17 @@ template <class Word, void Step(Stream&, Word)> constexpr Encoding encoding() { 
 
 // In the order of evrt_encoding.
 constexpr Encoding kEncodings[EVRT_ENCODINGS] = {
-    encoding<uint32_t, evt2>(),    encoding<uint64_t, evt21>(),       encoding<uint64_t, evt21_legacy>(),
-    encoding<uint16_t, evt3>(),    encoding<uint64_t, dat<9, 8>>(),   encoding<uint64_t, dat<14, 14>>(),
-    encoding<uint64_t, davis>(),   encoding<uint64_t, dvs128>(),      encoding<uint64_t, libcaer>(),
-    encoding<uint16_t, libcaer_cmp>(), encoding<uint64_t, mono>(),
+    encoding<uint32_t, evt2>(),
+    encoding<uint64_t, evt21>(),
+    encoding<uint64_t, evt21_legacy>(),
+    {sizeof(uint16_t), decode_evt3},
+    encoding<uint64_t, dat<9, 8>>(),
+    encoding<uint64_t, dat<14, 14>>(),
+    encoding<uint64_t, davis>(),
+    encoding<uint64_t, dvs128>(),
+    encoding<uint64_t, libcaer>(),
+    encoding<uint16_t, libcaer_cmp>(),
+    encoding<uint64_t, mono>(),
 };
 
 }  // namespace

@@ -11,6 +11,7 @@ from evrt.events import Sensor, check_sensor, join_events, opaque
 HOLD_US = 2000
 JUMP_US = 100_000
 """A longer step in time is a gap, a clock that was reset, or one stray time."""
+_OPENING_EVENTS = 64
 
 
 class Conditioner:
@@ -56,19 +57,8 @@ class Conditioner:
 
     def push(self, events: np.ndarray) -> list[np.ndarray]:
         """The events that need wait no longer, in arrays that are never empty and may be views of `events`."""
-        if not len(events):
-            return []
-        clock = self._clock
-        regular = clock.started and not clock.offset_us and not self._unsettled
-        if regular := regular and self._is_regular(events, clock.latest_us):
-            clock.latest_us, clock.late_run = int(events["t"][-1]), 0
-            self._hold(events)
-        else:
-            self._mend([*self._unsettled, self._on_sensor(events)], final=False)
-        ready = self._release(clock.latest_us - clock.hold_us)
-        if regular and self._held and not self._owned:
-            self._held[-1] = join_events([self._held[-1]])
-        return ready
+        opening = 0 if self._clock.started else _OPENING_EVENTS  # So that the rest can take the quick way.
+        return [ready for part in (events[:opening], events[opening:]) if len(part) for ready in self._push(part)]
 
     def flush(self) -> list[np.ndarray]:
         """All that waits. The stream may go on afterwards."""
@@ -87,6 +77,19 @@ class Conditioner:
             ),
         ]
         return [f"{count} {sentence}" for count, sentence in sentences if count]
+
+    def _push(self, events: np.ndarray) -> list[np.ndarray]:
+        clock = self._clock
+        settled = clock.started and not clock.offset_us and not self._unsettled
+        if regular := settled and self._is_regular(events, clock.latest_us):
+            clock.latest_us, clock.late_run = int(events["t"][-1]), 0
+            self._hold(events)
+        else:
+            self._mend([*self._unsettled, self._on_sensor(events)], final=False)
+        ready = self._release(clock.latest_us - clock.hold_us)
+        if regular and self._held and not self._owned:
+            self._held[-1] = join_events([self._held[-1]])
+        return ready
 
     def _is_regular(self, events: np.ndarray, previous_us: int) -> bool:
         return bool(

@@ -76,7 +76,8 @@ def is_whole(values: np.ndarray) -> bool:
     return values.dtype.kind != "f" or bool((values == np.rint(values)).all())
 
 
-def _pixels(values: np.ndarray) -> np.ndarray:
+def pixels(values: np.ndarray) -> np.ndarray:
+    """At least one coordinate, as whole numbers from 0 to OFF_SENSOR."""
     if values.dtype.kind not in "iuf":
         raise InputError(f"Event coordinates must be numbers, not {values.dtype}.")
     if values.dtype.kind == "u" and values.itemsize <= 2:
@@ -104,7 +105,7 @@ def pack_events(
     """Columns as one array. Coordinates go to the nearest pixel; further fields of `dtype` are left unset."""
     events = np.empty(len(t_us), dtype)
     if len(events):
-        events["t"], events["x"], events["y"], events["p"] = t_us, _pixels(x), _pixels(y), _polarities(p)
+        events["t"], events["x"], events["y"], events["p"] = t_us, pixels(x), pixels(y), _polarities(p)
     return events
 
 

@@ -39,22 +39,17 @@ class _StoredArray:
     def __getitem__(self, index: slice | tuple[slice, slice]) -> np.ndarray:
         """A range of rows, or of a matrix's columns; shorter than asked where the file is cut."""
         axis, span = (1, index[1]) if isinstance(index, tuple) else (0, index)
-        start, stop, _ = span.indices(self.shape[axis])
-        lines = math.prod(self.shape) // max(1, self.shape[axis])
-        if lines == 1 or self._by_column == bool(axis):
+        start, stop, _ = span.indices(length := self.shape[axis])
+        across = self.shape[:axis] + self.shape[axis + 1 :]
+        lines = math.prod(across)
+        if self._by_column == bool(axis):
             values = self._read(0, start * lines, (stop - start) * lines)
-            run = values[: len(values) // max(1, lines) * lines].reshape(len(values) // max(1, lines), lines)
+            run = values[: len(values) // lines * lines].reshape(-1, lines)
         else:
-            parts = [self._read(line, line * self.shape[axis] + start, stop - start) for line in range(lines)]
-            whole = min(map(len, parts), default=0)
+            parts = [self._read(line, line * length + start, stop - start) for line in range(lines)]
+            whole = min(map(len, parts))
             run = np.array([part[:whole] for part in parts]).T
-        if len(self.shape) == 1:
-            return run[:, 0] if lines else np.empty(0, self.dtype)
-        return (
-            (run if lines else np.empty((0, self.shape[1 - axis]), self.dtype)).T
-            if axis
-            else (run if lines else np.empty((0, self.shape[1]), self.dtype))
-        )
+        return run.T if axis else run.reshape(-1, *across)
 
     def small_value(self) -> np.ndarray | None:
         count = math.prod(self.shape)

@@ -1,6 +1,6 @@
 """Finds the events among the named arrays of a NumPy or HDF5 file, and reads them a run at a time."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from evrt.errors import InputError
-from evrt.io.source import BLOCK_EVENTS, CutShort, Options, Source
-from evrt.io.table import Columns, has_events, named_columns, table_source, unnamed_columns
+from evrt.io.source import BLOCK_EVENTS, Columns, CutShort, Options, Source
+from evrt.io.table import SAMPLE_ROWS, has_events, named_columns, table_source, unnamed_columns
 
 Arrays = Mapping[str, Any]
 """Arrays on disk, which have `shape` and `dtype` and are read by slicing."""
@@ -52,7 +52,7 @@ def single_layout(arrays: Arrays, name: str, options: Options) -> Layout:
     transposed = array.shape[0] == 4 < array.shape[1]
     if not transposed and array.shape[1] > 64:
         raise InputError(f"Its array has the shape {array.shape}, but a table of events is N×4.")
-    sample = array[:, : BLOCK_EVENTS // 4] if transposed else array[: BLOCK_EVENTS // 4].T
+    sample = array[:, :SAMPLE_ROWS] if transposed else array[:SAMPLE_ROWS].T
     indexes, note = unnamed_columns(sample, options.columns)
     return Layout(beside | {field: (name, i) for field, i in indexes.items()}, None, note, transposed)
 
@@ -66,8 +66,8 @@ def column_source(
 ) -> Source:
     """A source of the arrays. `stated` is what else the file says, as `table_source` takes it."""
 
-    def columns(with_labels: bool, fields: str = "txyp") -> Columns:
-        places = {field: layout.places[field] for field in [*fields, *["label"] * with_labels]}
+    def columns(fields: Sequence[str]) -> Columns:
+        places = {field: layout.places[field] for field in fields}
         with open_arrays() as arrays:
             across = {name: layout.transposed and part is not None for name, part in places.values()}
             lengths = {name: arrays[name].shape[across[name]] for name in across}
@@ -93,7 +93,7 @@ def column_source(
                 raise InputError(
                     f"Its array {name} has the shape {shape}, but needs one value for each event."
                 )
-    sample_times = next((run["t"] for run, _ in columns(False, "t")), np.empty(0, np.int64))
+    sample_times = next((run["t"] for run, _ in columns("t")), np.empty(0, np.int64))
     stated["stated_unit"] = stated.get("stated_unit") or layout.unit
     return table_source(
         format,

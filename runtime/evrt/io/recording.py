@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from evrt.conditioner import HOLD_US, JUMP_US, Conditioner
 from evrt.errors import EvrtError, EvrtWarning, InputError
 from evrt.events import MAX_SENSOR_SIDE, Sensor, check_sensor, pack_events
 from evrt.io.sensor_size import infer_sensor
-from evrt.io.source import Blocks, CutShort, Options, Source
+from evrt.io.source import Blocks, Columns, CutShort, Options, Source
 
 _HOLD_EVENTS = 1 << 17
 
@@ -54,7 +55,8 @@ class Recording:
         elif is_pipe:
             raise InputError("This stream does not state its sensor's size. Give it with --sensor WxH.")
         else:
-            self.sensor, how = infer_sensor(_whole_part(source.blocks()))
+            sensor, how = infer_sensor(_whole_part((source.places or source.blocks)()))
+            self.sensor = check_sensor(sensor)
         self.notes = [
             "sensor {}x{}, {}".format(*self.sensor, how),
             f"time in {source.time_unit}, {source.time_unit_note}",
@@ -101,6 +103,9 @@ class Recording:
     def _pass(self, blocks: Callable[[], Blocks]) -> Iterator[np.ndarray]:
         conditioner = self._conditioner = Conditioner(self.sensor, self._hold_us, _HOLD_EVENTS, owned=True)
         self.progress = 0.0
+        # Freeing one large block raises glibc's thresholds, so that it reuses the memory of our arrays. Handing it
+        # back to the kernel and faulting it in again took a quarter of the time of reading a RAW file.
+        np.empty(1 << 23, np.uint8)
         with blame(self.name):
             for events in self._conditioned(blocks(), conditioner):
                 if self._start_us is not None and events["t"][0] < self._start_us:
@@ -145,7 +150,7 @@ class Recording:
             )
 
 
-def _whole_part(blocks: Blocks) -> Iterator[np.ndarray]:
+def _whole_part(blocks: Blocks | Columns) -> Iterator[Any]:
     with suppress(CutShort):
         for events, _ in blocks:
             yield events

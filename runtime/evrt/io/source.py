@@ -1,6 +1,6 @@
 """What a format's module hands to `Recording`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,9 @@ LABELLED_DTYPE = np.dtype([*EVENT_DTYPE.descr, ("label", "<i4")])
 
 Blocks = Iterator[tuple[np.ndarray, float | None]]
 """Events as the file has them, in arrays that are the receiver's to keep, each with the share of the file read."""
+
+Columns = Iterator[tuple[Mapping[str, np.ndarray], float | None]]
+"""The same as unconverted runs of some of t, x, y, p and label."""
 
 
 class CutShort(Exception):
@@ -43,6 +46,8 @@ class Source:
     topics: Sequence[str] = ()
     labelled_blocks: Callable[[], Blocks] | None = None
     """The same in LABELLED_DTYPE, where the file holds labels."""
+    places: Callable[[], Columns] | None = None
+    """Only x and y, where those are quicker to read than whole events."""
     columns: str | None = None
     """The order taken for columns that have no names."""
 

@@ -1,7 +1,8 @@
 """What text, NumPy and HDF5 files share: events as columns, whose order and time unit may be unstated."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,10 @@ from evrt.events import (
     microseconds,
     pack_events,
 )
-from evrt.io.source import LABELLED_DTYPE, Blocks, Options, Source
+from evrt.io.source import LABELLED_DTYPE, Blocks, Columns, Options, Source
 
-Columns = Iterator[tuple[Mapping[str, np.ndarray], float | None]]
-"""Runs of t, x, y, p and perhaps label, each with the share of the file read."""
+SAMPLE_ROWS = 8192
+"""Enough to tell the columns apart, even where thousands of events share a time."""
 
 _UNIT_SPELLINGS = {
     "s": "s|secs?|seconds?",
@@ -107,7 +108,7 @@ def _rank(t: np.ndarray, x: np.ndarray, y: np.ndarray, p: np.ndarray) -> tuple[b
 
 def table_source(
     format: str,
-    columns: Callable[[bool], Columns],
+    columns: Callable[[Sequence[str]], Columns],
     sample_times: np.ndarray,
     options: Options,
     *,
@@ -117,34 +118,39 @@ def table_source(
     has_labels: bool = False,
     order_note: str | None = None,
 ) -> Source:
-    """A source of `columns(with_labels)`. An unstated unit is judged on `sample_times`, the first of the file."""
+    """A source of `columns(fields)`. An unstated unit is judged on `sample_times`, the first of the file."""
     unit, note = (stated_unit, "stated by the file") if stated_unit else (options.time_unit, "given")
     must_stay_whole = unit is None and is_whole(sample_times)
     if unit is None:
         unit, note = _infer_unit(sample_times)
     _check_resolution(sample_times, unit)
 
-    def blocks(with_labels: bool = False) -> Blocks:
-        for run, progress in columns(with_labels):
+    def blocks(dtype: np.dtype) -> Blocks:
+        for run, progress in columns(dtype.names or ()):
             t_us = microseconds(run["t"], unit)
             if must_stay_whole and not is_whole(run["t"]):
                 raise InputError("Its first times are whole and later ones have decimals. Give --time-unit.")
-            dtype = LABELLED_DTYPE if with_labels else EVENT_DTYPE
             events = pack_events(t_us + offset_us if offset_us else t_us, run["x"], run["y"], run["p"], dtype)
-            if with_labels:
+            if "label" in run:
                 events["label"] = run["label"]
             yield events, progress
 
-    labelled = (lambda: blocks(True)) if has_labels else None
-    return Source(format, blocks, sensor, unit, note, labelled_blocks=labelled, columns=order_note)
+    return Source(
+        format,
+        partial(blocks, EVENT_DTYPE),
+        sensor,
+        unit,
+        note,
+        labelled_blocks=partial(blocks, LABELLED_DTYPE) if has_labels else None,
+        places=partial(columns, "xy"),
+        columns=order_note,
+    )
 
 
 def _infer_unit(times: np.ndarray) -> tuple[str, str]:
     if times.dtype.kind not in "iuf":
         raise InputError(f"Its times are {times.dtype}, not numbers.")
-    size = (
-        abs(float(np.sort(times[:: max(1, len(times) // 64)])[min(len(times), 64) // 2])) if len(times) else 0
-    )
+    size = abs(float(np.median(times[:64]))) if len(times) else 0.0
     usual, kind = ("us", "whole numbers") if is_whole(times) else ("s", "decimals")
     # 1e20 ns after 1970 is the year 5138, and a thousandth of it is 1973: one unit alone fits a Unix time.
     for unit, unit_ns in TIME_UNITS_NS.items():

@@ -1,7 +1,7 @@
 """Tables of events as text: CSV and its relatives, as programs, spreadsheets and people write them."""
 
 import re
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from evrt.errors import InputError
 from evrt.events import EVENT_DTYPE, Sensor
 from evrt.io.feed import PIECE_BYTES, Feed
 from evrt.io.rows import Dialect, Types, dialect_of, split_cells
-from evrt.io.source import CutShort, Options, Source
-from evrt.io.table import Columns, has_events, named_columns, parse_unit, table_source, unnamed_columns
+from evrt.io.source import Columns, CutShort, Options, Source
+from evrt.io.table import has_events, named_columns, parse_unit, table_source, unnamed_columns
 
 _SAMPLE_BYTES = 1 << 17
 _PIPE_SAMPLE_LINES = 64
@@ -56,32 +56,28 @@ def open_source(feed: Feed, options: Options) -> Source:
             types[indexes[field]] = np.dtype(np.uint16)
     start = sum(map(len, lines[: len(above)]))
 
-    def columns(with_labels: bool) -> Columns:
-        wanted = types | ({indexes["label"]: None} if with_labels else {})
-        places = {field: index for field, index in indexes.items() if index in wanted}
-        rest, line_number, last_time = b"", first_line, -np.inf
+    def columns(fields: Sequence[str]) -> Columns:
+        places = {field: indexes[field] for field in fields}
+        wanted = {index: types.get(index) for index in places.values()}
+        rest, line_number, run = b"", first_line, first
         for piece, progress in feed.pieces(start):
             piece = rest + piece
             end = piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1
             block, rest = piece[:end], piece[end:]
-            if len(rest) > PIECE_BYTES and rest.strip(b"\0"):
-                raise InputError(f"Line {line_number} never ends: this is not a table of events.")
-            run = dialect.parse(block, wanted, line_number)
-            line_number += np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
-            last_time = run[places["t"]][-1] if len(run[places["t"]]) else last_time
-            yield {field: run[index] for field, index in places.items()}, progress
-            rest = rest[: PIECE_BYTES + 1]
+            if len(rest) > PIECE_BYTES:
+                raise CutShort(f"line {line_number} never ends")
+            if block:
+                run = dialect.parse(block, wanted, line_number)
+                line_number += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+                yield {field: run[index] for field, index in places.items()}, progress
         # A last line with no end is whole if it has every cell, and its last cell is not a time that was cut.
         try:
-            run = dialect.parse(rest, wanted, line_number)
+            last = dialect.parse(rest, wanted, line_number)
         except InputError:
             raise CutShort("its last line is incomplete") from None
-        if places["t"] == dialect.width - 1 and (run[places["t"]] < last_time).any():
+        if (time := places.get("t")) == dialect.width - 1 and (last[time][:, None] < run[time][-1:]).any():
             raise CutShort("its last line is incomplete")
-        yield (
-            {field: run[index] for field, index in places.items()},
-            1.0 if isinstance(feed.origin, Path) else None,
-        )
+        yield {field: last[index] for field, index in places.items()}, progress
 
     return table_source(
         "text",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from evrt import native
-from evrt.events import EVENT_DTYPE, Sensor, opaque
+from evrt.events import EVENT_DTYPE, Sensor, join_events, opaque
 from evrt.io.feed import Pieces
 from evrt.io.source import BLOCK_EVENTS, Blocks, CutShort
 
@@ -47,8 +47,8 @@ class Decoder:
             )
             at += self._used[0]
             if count:
-                events.resize(count, refcheck=False)  # A slice would keep the unused room alive.
-                yield events
+                # A slice keeps the unused room alive.
+                yield events[:count] if 4 * count > len(events) else join_events([events[:count]])
         self._rest = bytes(data[at:])
 
     def blocks(self, pieces: Pieces) -> Blocks:
