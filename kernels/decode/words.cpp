@@ -103,6 +103,32 @@ size_t run(evrt_decoder* decoder, const uint8_t* bytes, size_t size, size_t* use
   return s.out - events;
 }
 
+// Event Stream. An event is a byte of time step and flags, then x and y, whose rows count from the bottom. The
+// greatest time step marks a byte that stands alone and only moves the clock.
+template <int FlagBits>
+size_t event_stream(evrt_decoder* decoder, const uint8_t* bytes, size_t size, size_t* used, Event* events,
+                    size_t capacity) {
+  constexpr uint32_t kAlone = 255 >> FlagBits;
+  Stream s{*decoder, events};
+  const uint8_t *at = bytes, *end = bytes + size;
+  while (at < end && s.out < events + capacity) {
+    const uint32_t step = *at >> FlagBits, flags = *at % (1 << FlagBits);
+    if (step == kAlone) {
+      s.d.time_us += kAlone * flags, ++at;
+      continue;
+    }
+    if (end - at < 5) break;
+    s.d.time_us += step;
+    const uint32_t row = load<uint16_t>(at + 3), y = row < s.d.height ? s.d.height - 1 - row : row;
+    const bool is_exposure = FlagBits == 2 && flags & 1;
+    if (!is_exposure) s.emit(s.d.time_us, load<uint16_t>(at + 1), y, flags >> (FlagBits - 1));
+    at += 5;
+  }
+  *decoder = s.d;
+  *used = at - bytes;
+  return s.out - events;
+}
+
 struct Encoding {
   size_t word_bytes;
   size_t (*decode)(evrt_decoder*, const uint8_t*, size_t, size_t*, Event*, size_t);
@@ -123,6 +149,8 @@ constexpr Encoding kEncodings[EVRT_ENCODINGS] = {
     encoding<uint64_t, libcaer>(),
     encoding<uint16_t, libcaer_cmp>(),
     encoding<uint64_t, mono>(),
+    {5, event_stream<1>},
+    {5, event_stream<2>},
 };
 
 }  // namespace

@@ -13,6 +13,8 @@ typedef enum {
   EVRT_LIBCAER,
   EVRT_LIBCAER_CMP,
   EVRT_MONO,
+  EVRT_ES_DVS,
+  EVRT_ES_ATIS,
   EVRT_ENCODINGS
 } evrt_encoding;
 
@@ -26,6 +28,7 @@ typedef struct {
   uint32_t line, base, polarity; /* The current row or column, and where along it the next vector starts. */
 } evrt_decoder;
 
+/* The length of a word that holds events. */
 size_t evrt_word_bytes(evrt_encoding encoding);
 
 /* Decodes whole words while `events` has room for 32 more. Returns how many events it wrote, and sets `used` to the

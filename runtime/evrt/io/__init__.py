@@ -24,7 +24,7 @@ _SIGNATURES = {
     b"\x89MCAP": "ros",
     b"SQLite format 3\0": "ros",
 }
-_SEQUENTIAL = ("prophesee", "aedat2", "text")
+_SEQUENTIAL = ("prophesee", "aedat2", "event_stream", "text")
 _FOLDER_CONTENTS = {"metadata.yaml": "ros", "*.mcap": "ros", "*.db3": "ros", "dataset_events_t.npy": "arrays"}
 
 
@@ -44,7 +44,7 @@ def read(
     [start_us, end_us) on the recording's own clock. `topic` chooses among several cameras, and `columns`
     (such as "x,y,p,t") orders a table's unnamed columns.
 
-    RAW, DAT, AEDAT 2 and text can also come from a pipe or an open binary file, which is read once, as it arrives.
+    RAW, DAT, AEDAT 2, .es and text can also come from a pipe or an open binary file, which is read once, as it arrives.
     """
     if isinstance(path, str | os.PathLike):
         origin: Path | BufferedIOBase = Path(os.path.expanduser(path))
@@ -80,7 +80,7 @@ def _open_source(origin: Path | BufferedIOBase, options: Options) -> Source:
         module = _recognise(feed)
     if module not in _SEQUENTIAL and not isinstance(origin, Path):
         raise InputError(
-            "Only RAW, DAT, AEDAT 2 and text can be read from a pipe. Give this file's path instead."
+            "Only RAW, DAT, AEDAT 2, .es and text can be read from a pipe. Give this file's path instead."
         )
     # On demand, since h5py, faery, rosbags and pyarrow each take up to a tenth of a second to import.
     open_source = import_module(f"evrt.io.{module}").open_source

@@ -52,8 +52,7 @@ def _file_topics(path: Path) -> list[Topic]:
     reader, scan = {b"#": (Reader, salvage.ros1), b"\x89": (McapReader, salvage.mcap)}.get(
         first, (Sqlite3Reader, salvage.sqlite)
     )
-    # rosbags would silently leave out what SQLite's write-ahead log still holds.
-    if not salvage.has_log(path):
+    if not salvage.is_unfinished_database(path):
         try:
             return _indexed_topics(partial(reader, path))
         except CutShort:

@@ -1,37 +1,25 @@
-"""Event Stream (.es), in its DVS and ATIS types."""
+"""Event Stream (.es), in its DVS and ATIS types.
 
-from pathlib import Path
+Not through faery, which stops at the first event off the sensor and does not tell a cut file from a whole one.
+"""
 
-from faery.extension import es
+import struct
 
 from evrt.errors import InputError
-from evrt.events import EVENT_DTYPE, pack_events
-from evrt.io.source import Blocks, CutShort, Options, Source
+from evrt.io.feed import Feed
+from evrt.io.source import CutShort, Options, Source
+from evrt.io.words import Decoder
+
+_HEADER = struct.Struct("<15xBHH")
+_TYPES = {0: "generic", 1: "dvs", 2: "atis", 3: "display", 4: "colour"}
 
 
-def open_source(path: Path, options: Options) -> Source:
-    try:
-        with es.Decoder(path, 0) as decoder:
-            kind, sensor = decoder.event_type, decoder.dimensions
-    except RuntimeError as error:
-        raise CutShort(error) from error
-    if kind not in ("dvs", "atis"):
-        raise InputError(
-            f"This Event Stream file is of the {kind} type. Only dvs and atis hold camera events."
-        )
-
-    def blocks() -> Blocks:
-        try:
-            with es.Decoder(path, 0) as decoder:
-                for packet in decoder:
-                    if kind == "atis":
-                        packet = packet[~packet["exposure"]]
-                        events = pack_events(packet["t"], packet["x"], packet["y"], packet["polarity"])
-                    else:
-                        events = packet.view(EVENT_DTYPE)
-                    events["y"] = sensor[1] - 1 - events["y"]  # The format counts rows from the bottom.
-                    yield events, None
-        except RuntimeError as error:
-            raise CutShort(error) from error
-
-    return Source("Event Stream", blocks, sensor)
+def open_source(feed: Feed, options: Options) -> Source:
+    head = feed.head(lambda head: len(head) >= _HEADER.size, _HEADER.size)
+    if len(head) < _HEADER.size:
+        raise CutShort("it ends in its header")
+    number, width, height = _HEADER.unpack_from(head)
+    if (kind := _TYPES.get(number, "unknown")) not in ("dvs", "atis"):
+        raise InputError(f"This Event Stream file is of the {kind} type. Only dvs and atis hold camera events.")
+    sensor = width, height
+    return Source("Event Stream", lambda: Decoder(f"es_{kind}", sensor).blocks(feed.pieces(_HEADER.size)), sensor)

@@ -12,7 +12,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from evrt.errors import InputError, MissingError, require
+from evrt.errors import EvrtError, InputError, MissingError, require
 from evrt.events import microseconds
 from evrt.io.columns import column_source, holds_events, separate_layout, single_layout
 from evrt.io.source import CutShort, Options, Source, choose_topic
@@ -49,9 +49,9 @@ def _open_file(path: Path) -> Iterator[h5py.File]:
             except OSError:
                 file = h5py.File(stack.enter_context(_CutFile(path)), "r", rdcc_nbytes=0)
             yield stack.enter_context(file)
-        except (OSError, KeyError, RuntimeError) as error:
-            if isinstance(error, MissingError):
-                raise
+        except EvrtError:
+            raise
+        except (OSError, KeyError, RuntimeError, OverflowError, ValueError, TypeError) as error:
             raise CutShort(error) from error
 
 

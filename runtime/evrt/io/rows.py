@@ -72,7 +72,7 @@ class Dialect:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(block),
                 pyarrow.csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=names),
-                pyarrow.csv.ParseOptions(self.delimiter, quote_char=b'"' in block and '"'),
+                pyarrow.csv.ParseOptions(delimiter=self.delimiter, quote_char=b'"' in block and '"'),
                 pyarrow.csv.ConvertOptions(
                     column_types={str(i): pa.from_numpy_dtype(kind) for i, kind in types.items() if kind},
                     include_columns=[str(index) for index in types],

@@ -102,7 +102,18 @@ def mcap(path: Path) -> Iterator[Message]:
         yield from records(file, False)
 
 
-def has_log(path: Path) -> bool:
+def is_unfinished_database(path: Path) -> bool:
+    """Whether a file is SQLite and has a state that rosbags would read without a word, but wrongly."""
+    return _has_log(path) or _ends_inside_a_page(path)
+
+
+def _ends_inside_a_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        head = file.read(18)
+    return head.startswith(b"SQLite") and path.stat().st_size % max(512, int.from_bytes(head[16:], "big")) > 0
+
+
+def _has_log(path: Path) -> bool:
     """Whether an SQLite file has writes that were never merged into it."""
     log = Path(f"{path}-wal")
     return log.is_file() and log.stat().st_size > 0
@@ -110,7 +121,7 @@ def has_log(path: Path) -> bool:
 
 def sqlite(path: Path) -> Iterator[Message]:
     # Without locks and in exclusive mode, SQLite reads the log but creates no file beside it.
-    mode = "mode=ro&vfs=unix-none" if has_log(path) else "immutable=1"
+    mode = "mode=ro&vfs=unix-none" if _has_log(path) else "immutable=1"
     with closing(
         sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True, check_same_thread=False)
     ) as database:
@@ -118,5 +129,11 @@ def sqlite(path: Path) -> Iterator[Message]:
         database.execute("PRAGMA writable_schema=ON")  # Lets a file be shorter than its header says.
         topics = database.execute("SELECT id, name, type FROM topics")
         channels = {number: Channel(name, type, True) for number, name, type in topics}
+        # SQLite fills a cut page with zeros, so a message counts as whole only once the next one has been read.
+        previous: list[Message] = []
         for number, data in database.execute("SELECT topic_id, data FROM messages ORDER BY id"):
-            yield channels[number], data
+            yield from previous
+            previous = [(channels[number], data)]
+        if _ends_inside_a_page(path):
+            raise EOFError("it ends inside a page")
+        yield from previous

@@ -35,7 +35,8 @@ class Decoder:
         """The events of these bytes. Part of a word at their end waits for the next call."""
         data = self._rest + data if self._rest else data
         pointer, at = native.ffi.from_buffer("uint8_t[]", data), 0
-        while words := (len(data) - at) // self._word_bytes:
+        while at < len(data):
+            words = (len(data) - at) // self._word_bytes
             events = np.empty(min(words, BLOCK_EVENTS) + _SPARE_EVENTS, EVENT_DTYPE)
             count = self._library.evrt_decode(
                 self._state,
@@ -45,6 +46,8 @@ class Decoder:
                 native.ffi.from_buffer(opaque(events)),
                 len(events),
             )
+            if not self._used[0]:
+                break
             at += self._used[0]
             if count:
                 # A slice keeps the unused room alive.
