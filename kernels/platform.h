@@ -13,11 +13,13 @@
 #include <cuda_runtime.h>
 #define EVRT_FN __host__ __device__ __forceinline__
 #define EVRT_LAMBDA [=] __host__ __device__
+#define EVRT_UNROLL _Pragma("unroll")
 #else
 #include <thread>
 #include <vector>
 #define EVRT_FN inline __attribute__((always_inline))
 #define EVRT_LAMBDA [=]
+#define EVRT_UNROLL _Pragma("GCC unroll 16")
 #endif
 
 namespace evrt {

@@ -17,4 +17,32 @@ struct __attribute__((packed)) Event {
 };
 static_assert(sizeof(Event) == 13, "EVENT_DTYPE is packed");
 
+struct Vector {
+  float x, y;
+};
+
+// A motion's velocity at a place in an image of that size.
+EVRT_FN Vector velocity(const float* motion, float x, float y, int width, int height) {
+  const float dx = x - 0.5f * (width - 1), dy = y - 0.5f * (height - 1);
+  return {motion[0] + motion[2] * dx + motion[3] * dy, motion[1] + motion[4] * dx + motion[5] * dy};
+}
+
+EVRT_FN uint32_t scramble(uint32_t v) {
+  v = (v ^ (v >> 16)) * 0x7feb352du;
+  v = (v ^ (v >> 15)) * 0x846ca68bu;
+  return v ^ (v >> 16);
+}
+
+// Moves point number `i` to a fixed random place in its pixel. On the pixel lattice, rest would look sharpest.
+EVRT_FN void dither(EvrtPoint& point, uint32_t i, float pixel) {
+  const uint32_t bits = scramble(i + 1);
+  point.x += ((int)(bits & 0xffff) * (1.f / 65536) - 0.5f) * pixel;
+  point.y += ((int)(bits >> 16) * (1.f / 65536) - 0.5f) * pixel;
+}
+
+// Sums are fixed point, so that they come out the same in any order.
+constexpr float kFixed = 65536.f;
+EVRT_FN int64_t to_fixed(float v) { return (int64_t)(v * kFixed); }
+EVRT_FN float from_fixed(int64_t v) { return (float)v * (1 / kFixed); }
+
 }  // namespace evrt

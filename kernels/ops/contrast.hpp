@@ -1,0 +1,46 @@
+// What evrt_contrast leaves for the fits that read it.
+#pragma once
+
+#include "ops/ops.hpp"
+
+namespace evrt {
+
+enum Sum { kPoints, kSquaredTime, kContrast, kGradient, kCurvature = kGradient + 6, kSums = kCurvature + 3 };
+
+// Empty cells round the canvas: a spline's taps and the search's shifts stay inside it.
+constexpr int kMargin = 9;
+
+EVRT_FN int canvas_side(int pixels, float cell) { return (int)(pixels / cell) + 2 + 2 * kMargin; }
+
+EVRT_FN int tile_columns(const EvrtPoints& set) { return (set.width + set.tile - 1) / set.tile; }
+
+EVRT_FN int tile_of(const EvrtPoints& set, float x, float y) {
+  return clamp((int)y, 0, set.height - 1) / set.tile * tile_columns(set) + clamp((int)x, 0, set.width - 1) / set.tile;
+}
+
+// A symmetric 2 x 2 matrix.
+struct Curvature {
+  float xx, xy, yy;
+
+  EVRT_FN float trace() const { return xx + yy; }
+
+  EVRT_FN Vector solve(Vector b, float ridge) const {
+    const float a = xx + ridge, d = yy + ridge, determinant = a * d - xy * xy;
+    return {(d * b.x - xy * b.y) / determinant, (a * b.y - xy * b.x) / determinant};
+  }
+};
+
+// A group's curvature, without the negative part that noise gives it.
+EVRT_FN Curvature curvature(const int64_t* sums) {
+  const float xx = from_fixed(sums[kCurvature]), xy = from_fixed(sums[kCurvature + 1]),
+              yy = from_fixed(sums[kCurvature + 2]);
+  const float mean = 0.5f * (xx + yy), half = 0.5f * (xx - yy), radius = sqrtf(half * half + xy * xy) + 1e-12f;
+  const float high = greater(mean + radius, 0.f), low = greater(mean - radius, 0.f);
+  const float keep = 0.5f * (high - low) / radius, middle = 0.5f * (high + low);
+  return {middle + keep * half, keep * xy, middle - keep * half};
+}
+
+// Newton's step is good while it moves points by under a cell. This shortens one of `size` px a unit to that.
+EVRT_FN float trusted(float size, float spread, float cell) { return cell / greater(size * spread * 1.25f, cell); }
+
+}  // namespace evrt

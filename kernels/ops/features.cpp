@@ -1,0 +1,219 @@
+// The network's input.
+//
+// Events are carried along the background's path to the end of the newest window and counted in a voxel grid at
+// half resolution, for each polarity, in five slices: the start and the end of the newest window, the window
+// before, the two before that, and the four before those. Background lies in the same place in every slice and a
+// moving object does not. Each slice is also compared with all newer ones, by Lucas-Kanade.
+//
+// Channels of a cell:  0-31 eight images of counts, each as its 2 x 2 entries in the cell
+//                     32-39 the shift (x, y) that remains, for each of four comparisons
+//                     40-42 how well the last three comparisons agree without a shift
+//                     43-44 the direction of edges   45-46 the background's velocity   47 sensor, or padding
+#include "ops/contrast.hpp"
+#include "ops/stream.hpp"
+
+using namespace evrt;
+
+namespace {
+
+constexpr int kSlices = 5;
+constexpr float kEvent = 256;  // One event, in the voxel grid.
+enum Product { kXX, kXY, kYY, kXT, kYT, kBoth, kEither, kProducts };
+
+EVRT_FN int slice_of(int slot) { return slot < 2 ? slot + 1 : slot < 4 ? 3 : 4; }
+
+// How long slots [first, end) were live, and their mean time.
+struct Exposure {
+  float length, middle;
+};
+
+EVRT_FN Exposure exposure(const EvrtHistory& history, int first, int end) {
+  float length = 1e-3f, moment = 0;
+  for (int k = first; k < end; ++k) {
+    const EvrtSlot& slot = history.slots[k];
+    if (slot.count) length += slot.cover, moment += slot.cover * (slot.middle - slot.age);
+  }
+  return {length, moment / length};
+}
+
+// Counts span orders of magnitude between sensors and scenes.
+EVRT_FN float compress(float count) { return 2 * sqrtf(sqrtf(count + 0.0625f)) - 1; }
+EVRT_FN float squash(float v, float length) { return v / sqrtf(1 + length); }
+
+// Half-resolution images keep their four phases apart, each an image of cells with a border of one. Then every
+// loop over cells reads whole vectors.
+struct Layout {
+  int stride, phase, image;
+
+  explicit Layout(const EvrtStream& stream)
+      : stride(stream.columns + 2), phase(stride * (stream.rows + 2)), image(4 * phase) {}
+
+  // Entry (x, y) of an image, counted from the border.
+  EVRT_FN int entry(int x, int y) const { return ((y & 1) * 2 + (x & 1)) * phase + (y >> 1) * stride + (x >> 1); }
+  EVRT_FN int cell(int x, int y) const { return (y + 1) * stride + x + 1; }
+};
+
+// What a comparison needs to know about its two sides.
+struct Sides {
+  float newer, older;  // Factors from counts to counts a window.
+  float lag;           // The usual time between them, over the actual one.
+};
+
+void count_events(void* queue, EvrtStream stream, Layout layout, int32_t* counts) {
+  clear(queue, counts, 2 * kSlices * layout.image * sizeof(int32_t));
+  for (int k = 0; k < kSlots; ++k)
+    scatter(queue, slot_count(stream, k), EVRT_LAMBDA(int i) {
+      const EvrtSlot& slot = stream.history->slots[k];
+      const EvrtPoint point = slot_points(stream, k)[i];
+      const Vector place = carried(stream, slot, point);
+      const float x = place.x * 0.5f + 1.75f, y = place.y * 0.5f + 1.75f;
+      if (point.polarity < 0 || !(x >= 1 && y >= 1 && x < 2 * stream.columns + 2 && y < 2 * stream.rows + 2)) return;
+      const int left = (int)x, top = (int)y;
+      const float right = x - left, below = y - top, whole = lesser(slot.weight, 64.f) * kEvent / stream.scale;
+      int32_t* image = counts + (2 * slice_of(k) + point.polarity) * layout.image;
+      for (int tap = 0; tap < 4; ++tap) {
+        const int at = layout.entry(left + tap % 2, top + tap / 2);
+        const float share = (tap % 2 ? right : 1 - right) * (tap / 2 ? below : 1 - below) * whole;
+        if (k == 0) atomic_add(image - 2 * layout.image + at, (int32_t)(share * -point.t + 0.5f));
+        atomic_add(image + at, (int32_t)(share * (k ? 1 : 1 + point.t) + 0.5f));
+      }
+    });
+}
+
+// Sums the Lucas-Kanade products of one polarity over each cell.
+void add_products(void* queue, EvrtStream stream, Layout layout, const float* mean, const float* change,
+                  float* products) {
+  for_each_pixel(queue, stream.columns, stream.rows, EVRT_LAMBDA(int x, int y) {
+    const int cell = layout.cell(x, y);
+    const auto at = [=](const float* image, int dx, int dy) { return image[cell + layout.entry(dx, dy)]; };
+    float sums[kProducts] = {};
+    EVRT_UNROLL
+    for (int k = 0; k < 4; ++k) {
+      const int i = k % 2, j = k / 2;
+      const float falling = at(mean, i + 1, j + 1) - at(mean, i - 1, j - 1);
+      const float rising = at(mean, i + 1, j - 1) - at(mean, i - 1, j + 1);
+      const float gx = (falling + rising + 2 * (at(mean, i + 1, j) - at(mean, i - 1, j))) * 0.125f;
+      const float gy = (falling - rising + 2 * (at(mean, i, j + 1) - at(mean, i, j - 1))) * 0.125f;
+      const float level = at(mean, i, j), gt = at(change, i, j);
+      sums[kXX] += gx * gx, sums[kXY] += gx * gy, sums[kYY] += gy * gy;
+      sums[kXT] += gx * gt, sums[kYT] += gy * gt;
+      sums[kBoth] += level * level - 0.25f * gt * gt, sums[kEither] += level * level + 0.25f * gt * gt;
+    }
+    EVRT_UNROLL
+    for (int k = 0; k < kProducts; ++k) products[k * layout.phase + cell] += sums[k];
+  });
+}
+
+// Pools the products over 3 x 3 cells and solves for the shift.
+template <int kComparison>
+void solve_shifts(void* queue, EvrtStream stream, Layout layout, const float* products, const Sides* sides,
+                  float* features) {
+  const int plane = stream.columns * stream.rows;
+  for_each_pixel(queue, stream.columns, stream.rows, EVRT_LAMBDA(int x, int y) {
+    float p[kProducts];
+    EVRT_UNROLL
+    for (int k = 0; k < kProducts; ++k) {
+      const float* at = products + k * layout.phase + layout.cell(x, y);
+      const int s = layout.stride;
+      p[k] = at[-s - 1] + at[-s + 1] + at[s - 1] + at[s + 1] + 2 * (at[-s] + at[-1] + at[1] + at[s]) + 4 * at[0];
+    }
+    const Curvature h = {p[kXX], p[kXY], p[kYY]};
+    const float noise = 2.f / (1 << kComparison), lag = sides->lag;
+    const Vector shift = h.solve({-p[kXT] * lag, -p[kYT] * lag}, 0.15f * h.trace() + 0.25f * noise);
+    const float length = 0.25f * (shift.x * shift.x + shift.y * shift.y);
+    float* out = features + y * stream.columns + x;
+    out[(32 + 2 * kComparison) * plane] = squash(shift.x, length);
+    out[(33 + 2 * kComparison) * plane] = squash(shift.y, length);
+    if (kComparison > 0) out[(39 + kComparison) * plane] = 2 * (2 * p[kBoth] - p[kEither]) / (p[kEither] + 4 * noise);
+    if (kComparison == 2) {
+      out[43 * plane] = (h.xx - h.yy) / (h.trace() + noise);
+      out[44 * plane] = 2 * h.xy / (h.trace() + noise);
+    }
+  });
+}
+
+template <int kComparison>
+void compare(void* queue, EvrtStream stream, Layout layout, const int32_t* counts, const Sides* sides, float* work,
+             float* features) {
+  float *mean = work, *change = mean + layout.image, *products = change + layout.image;
+  clear(queue, products, kProducts * layout.phase * sizeof(float));
+  for (int polarity = 0; polarity < 2; ++polarity) {
+    const int32_t* slices = counts + polarity * layout.image;
+    for_each(queue, layout.image, EVRT_LAMBDA(int i) {
+      int32_t newer = 0;
+      EVRT_UNROLL
+      for (int k = kComparison ? 0 : 1; k <= greater(kComparison, 1); ++k) newer += slices[2 * k * layout.image + i];
+      const float a = newer * sides[kComparison].newer;
+      const float b = slices[2 * (kComparison ? kComparison + 1 : 0) * layout.image + i] * sides[kComparison].older;
+      mean[i] = 0.5f * (a + b), change[i] = a - b;
+    });
+    add_products(queue, stream, layout, mean, change, products);
+  }
+  solve_shifts<kComparison>(queue, stream, layout, products, sides + kComparison, features);
+}
+
+}  // namespace
+
+int evrt_motion_features(void* queue, EvrtStream stream, int32_t* counts, float* work, float* features) {
+  const Layout layout(stream);
+  const int plane = stream.columns * stream.rows;
+  Sides* sides = (Sides*)(work + 2 * layout.image + kProducts * layout.phase);
+  once(queue, EVRT_LAMBDA() {
+    const EvrtHistory& history = *stream.history;
+    const float halves = 2 / (kEvent * greater(history.slots[0].cover, 0.25f));
+    sides[0] = {halves, halves, history.slots[0].cover > 0.75f ? 1.f : 0.f};
+    for (int k = 1, n = 1; k < 4; ++k, n *= 2) {
+      const Exposure newer = exposure(history, 0, n), older = exposure(history, n, 2 * n);
+      sides[k] = {1 / (kEvent * greater(newer.length, 0.25f)), 1 / (kEvent * greater(older.length, 0.25f)),
+                  older.length > 0.1f ? n / greater(newer.middle - older.middle, 0.5f * n) : 0};
+    }
+  });
+  count_events(queue, stream, layout, counts);
+
+  for (int channel = 0; channel < 32; ++channel) {
+    // Images 0-5 are the first three slices by polarity, and 6 and 7 the two oldest with polarities joined.
+    const int image = channel / 4, slice = image < 6 ? image / 2 : image - 3;
+    const int32_t* first = counts + (image < 6 ? image : 2 * slice) * layout.image + channel % 4 * layout.phase;
+    const int32_t* second = image < 6 ? first : first + layout.image;
+    for_each_pixel(queue, stream.columns, stream.rows, EVRT_LAMBDA(int x, int y) {
+      const int cell = layout.cell(x, y);
+      const float count = (first[cell] + second[cell]) * 0.5f * sides[greater(slice - 1, 0)].older;
+      features[channel * plane + y * stream.columns + x] = compress(count);
+    });
+  }
+  compare<0>(queue, stream, layout, counts, sides, work, features);
+  compare<1>(queue, stream, layout, counts, sides, work, features);
+  compare<2>(queue, stream, layout, counts, sides, work, features);
+  compare<3>(queue, stream, layout, counts, sides, work, features);
+  for_each_pixel(queue, stream.columns, stream.rows, EVRT_LAMBDA(int x, int y) {
+    const float px = kCell * x + 1.5f, py = kCell * y + 1.5f;
+    const float inside = (px < stream.width) & (py < stream.height), shown = inside * stream.compensate;
+    const Vector v = velocity(stream.history->slots[0].motion, px, py, stream.width, stream.height);
+    const float speed = sqrtf(v.x * v.x + v.y * v.y);
+    float* out = features + y * stream.columns + x;
+    out[45 * plane] = shown * 0.5f * squash(2 * v.x, 4 * speed);
+    out[46 * plane] = shown * 0.5f * squash(2 * v.y, 4 * speed);
+    out[47 * plane] = inside / sqrtf(stream.frame->elapsed);
+  });
+  return status();
+}
+
+int evrt_surface_features(void* queue, EvrtStream stream, int32_t* latest, int32_t channels, float* features) {
+  // `latest` holds each pixel's last event as microseconds after the time three windows back, or 0.
+  const int width = kCell * stream.columns, pixels = width * kCell * stream.rows, reach = 3 * stream.window_us;
+  for_each(queue, pixels, EVRT_LAMBDA(int i) {
+    latest[i] = greater(latest[i] - (int)lesser(stream.frame->elapsed, 3.f) * stream.window_us, 0);
+  });
+  scatter(queue, &stream.frame->count, EVRT_LAMBDA(int i) {
+    const Event event = ((const Event*)stream.events)[i];
+    atomic_max(latest + event.y / stream.scale * width + event.x / stream.scale,
+               (int32_t)(event.t - stream.frame->t_start) + 2 * stream.window_us);
+  });
+  for (int channel = 0; channel < channels; ++channel) {
+    const int length = channel ? reach : stream.window_us;
+    for_each(queue, pixels, EVRT_LAMBDA(int i) {
+      features[channel * pixels + i] = (float)greater(latest[i] - (reach - length), 0) / length;
+    });
+  }
+  return status();
+}

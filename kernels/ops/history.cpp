@@ -1,0 +1,119 @@
+// The last eight windows, as a bounded sample of their events, and the background's path through them.
+#include "ops/contrast.hpp"
+#include "ops/stream.hpp"
+
+using namespace evrt;
+
+namespace {
+
+// Windows. Beyond this age the background's path is too uncertain to line events up.
+constexpr float kOldest = 14;
+// The fit looks back far enough for the background to travel this many px, and no further, as its speed changes.
+constexpr float kFitTravel = 6;
+
+// Follows a motion for `time`, to second order, and then applies `after`. Maps are laid out like motions.
+EVRT_FN void follow(const float* motion, float time, int width, int height, const float* after, float* map) {
+  const Vector origin = velocity(motion, 0, 0, width, height);
+  const float field[6] = {origin.x, origin.y, motion[2], motion[3], motion[4], motion[5]};
+  const int columns[3][2] = {{0, 1}, {2, 4}, {3, 5}};
+  for (int c = 0; c < 3; ++c) {
+    const int i = columns[c][0], j = columns[c][1];
+    const float half = 0.5f * time;
+    const float x = (c == 1) + time * (field[i] + half * (field[2] * field[i] + field[3] * field[j]));
+    const float y = (c == 2) + time * (field[j] + half * (field[4] * field[i] + field[5] * field[j]));
+    map[i] = (c ? 0 : after[0]) + after[2] * x + after[3] * y;
+    map[j] = (c ? 0 : after[1]) + after[4] * x + after[5] * y;
+  }
+}
+
+}  // namespace
+
+int evrt_remember(void* queue, EvrtStream stream) {
+  once(queue, EVRT_LAMBDA() {
+    EvrtHistory& history = *stream.history;
+    const EvrtFrame frame = *stream.frame;
+    history.newest = (history.newest + kSlots - 1) % kSlots;
+    for (int k = kSlots - 1; k > 0; --k) {
+      EvrtSlot& slot = history.slots[k] = history.slots[k - 1];
+      slot.age += frame.elapsed;
+      if (slot.age > kOldest) slot.count = 0;
+    }
+    EvrtSlot& slot = history.slots[0];
+    const float first = on_canvas(stream, 0).t, last = on_canvas(stream, frame.count - 1).t;
+    slot.count = lesser(frame.count, stream.capacity);
+    slot.weight = (float)frame.count / slot.count;
+    slot.age = 0;
+    slot.cover = last - first;
+    slot.middle = 0.5f * (first + last);
+    const float* m = slot.motion;
+    const float turning = (fabsf(m[2]) + fabsf(m[3]) + fabsf(m[4]) + fabsf(m[5])) * stream.width / 8;
+    history.span = clamp(kFitTravel / (sqrtf(m[0] * m[0] + m[1] * m[1]) + turning + 1e-3f), 2.f, 6.f);
+  });
+  for_each(queue, stream.width * stream.height,
+           EVRT_LAMBDA(int i) { stream.activity[i] = lesser(stream.activity[i], 1 << 24) * 7 >> 3; });
+  scatter(queue, &stream.frame->count,
+          EVRT_LAMBDA(int i) { atomic_add(stream.activity + pixel_of(stream, on_canvas(stream, i)), kActivity); });
+  scatter(queue, slot_count(stream, 0), EVRT_LAMBDA(int i) {
+    const int event = lesser((int)(i * stream.history->slots[0].weight), stream.frame->count - 1);
+    EvrtPoint point = on_canvas(stream, event);
+    if (is_hot(stream, point)) point.polarity = -1;
+    slot_points(stream, 0)[i] = point;
+  });
+  return status();
+}
+
+// Thinning busy tiles keeps an object that makes most of the events from making most of the contrast.
+int evrt_background_points(void* queue, EvrtStream stream, int32_t newest_only, int32_t most, EvrtPoints set) {
+  const int slots = newest_only ? 1 : kSlots;
+  // A window with few events, as around a hole in the stream, does not count towards the span.
+  const auto wanted = EVRT_LAMBDA(int slot) {
+    float before = 0;
+    for (int k = 0; k < slot; ++k) before += stream.history->slots[k].cover;
+    return before < stream.history->span - 0.5f;
+  };
+  clear(queue, set.count, sizeof(int32_t));
+  clear(queue, set.sums, set.groups * sizeof(int64_t));
+  int32_t* counts = (int32_t*)set.work;
+  once(queue, EVRT_LAMBDA() {
+    for (int k = 0; k < slots; ++k) counts[k] = wanted(k) ? stream.history->slots[k].count : 0;
+  });
+  for (int slot = 0; slot < slots; ++slot)
+    scatter(queue, counts + slot, EVRT_LAMBDA(int i) {
+      const EvrtPoint point = slot_points(stream, slot)[i];
+      atomic_add(set.sums + tile_of(set, point.x, point.y), (int64_t)(point.polarity >= 0));
+    });
+  for (int slot = 0; slot < slots; ++slot)
+    scatter(queue, counts + slot, EVRT_LAMBDA(int i) {
+      EvrtPoint point = slot_points(stream, slot)[i];
+      const uint32_t number = slot * stream.capacity + i;
+      point.group = (int16_t)tile_of(set, point.x, point.y);
+      if (point.polarity < 0 || (scramble(~number) & 0xffff) * set.sums[point.group] >= most * 0x10000) return;
+      point.t -= stream.history->slots[slot].age;
+      dither(point, number, 1.f / stream.scale);
+      set.points[atomic_add(set.count, 1)] = point;
+    });
+  return status();
+}
+
+int evrt_stabilize(void* queue, EvrtStream stream, const float* motion) {
+  once(queue, EVRT_LAMBDA() {
+    EvrtSlot* slots = stream.history->slots;
+    // The fit describes the middle of its span. Older slots keep the fit that was centred on them.
+    for (int k = 0; k < kSlots && 2 * k < stream.history->span + 0.5f; ++k)
+      for (int i = 0; i < 6; ++i) slots[k].motion[i] = motion[i];
+    for (int i = 0; i < 6; ++i) slots[0].to_now[i] = i == 2 || i == 5;
+    for (int k = 1; k < kSlots; ++k)
+      follow(slots[k - 1].motion, lesser(slots[k].age - slots[k - 1].age, kOldest), stream.width, stream.height,
+             slots[k - 1].to_now, slots[k].to_now);
+  });
+  return status();
+}
+
+int evrt_event_places(void* queue, EvrtStream stream, float* places) {
+  scatter(queue, &stream.frame->count, EVRT_LAMBDA(int i) {
+    const EvrtPoint point = on_canvas(stream, i);
+    const Vector place = carried(stream, stream.history->slots[0], point);
+    places[3 * i] = place.x, places[3 * i + 1] = place.y, places[3 * i + 2] = point.t + 1;
+  });
+  return status();
+}

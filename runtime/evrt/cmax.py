@@ -1,0 +1,144 @@
+"""Contrast maximisation (CMax), as steps on a device.
+
+A fit is a fixed list of Newton steps, so that it can be captured in a CUDA graph.
+"""
+
+import bisect
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from evrt import native
+from evrt.device import Buffer, Device, Step
+from evrt.errors import InputError
+from evrt.events import Sensor
+from evrt.results import Motion
+
+SUMS = 12
+"""Numbers that `evrt_contrast` sums for each group."""
+POINT_DTYPE = np.dtype([("x", "f4"), ("y", "f4"), ("t", "f4"), ("polarity", "i2"), ("group", "i2")])
+
+_UNIT_US = 10_000  # On cells of 2 px the search then reaches 3,200 px/s.
+_MOST_POINTS = 32_768
+
+
+def motion_buffer(device: Device) -> Buffer:
+    """Six numbers of a motion, and the share of the image that it spans."""
+    return device.buffer(7, np.float32)
+
+
+def to_motion(numbers: np.ndarray, unit_us: float, scale: float = 1) -> Motion:
+    """A kernel's motion, on an image shrunk by `scale`, in sensor px/s."""
+    vx, vy, *shape = (numbers[:6] * (1e6 / unit_us)).tolist()
+    return Motion(vx * scale, vy * scale, *shape)
+
+
+def event_run(events: Buffer, times: np.ndarray, sensor: Sensor, first: int = 0) -> dict[str, Any]:
+    """An EvrtEvents for the events of a buffer from number `first` on, whose sorted times are given."""
+    start = Buffer(events.host[first:], events.address + first * events.host.itemsize, events)
+    return {
+        "events": start,
+        "count": len(times),
+        "width": sensor[0],
+        "height": sensor[1],
+        "t_first": int(times[0]) if len(times) else 0,
+        "duration": int(times[-1] - times[0]) if len(times) else 0,
+        "unordered": None,
+    }
+
+
+class PointSet:
+    """Points on a device, with the memory that a fit needs. Groups are tiles unless their number is given."""
+
+    def __init__(
+        self, device: Device, size: Sensor, capacity: int, finest_cell: float, groups: int | None = None
+    ) -> None:
+        width, height = size
+        tile = 32 * max(1, round(math.sqrt(width * height) / 300))
+        groups = groups or math.ceil(width / tile) * math.ceil(height / tile)
+        canvas = native.library("ops", device.build, "ops").evrt_canvas_size(width, height, finest_cell)
+        self.device = device
+        self.sums = device.buffer((groups, SUMS), np.int64)
+        self.fields: dict[str, Any] = {
+            "points": device.buffer(capacity, POINT_DTYPE),
+            "count": device.buffer(1, np.int32),
+            "canvas": device.buffer(canvas, np.int32),
+            "sums": self.sums,
+            "work": device.buffer(320, np.int64),
+            "spread": device.buffer(1, np.float32),
+            "width": width,
+            "height": height,
+            "tile": tile,
+            "groups": groups,
+        }
+
+    def center(self, by_group: bool = False) -> Step:
+        return self.device.kernel("center_points", self.fields, by_group)
+
+    def search(self, motion: Buffer) -> Step:
+        return self.device.kernel("fit_search", self.fields, 2, motion)
+
+    def climb(self, motion: Buffer, cells: Iterable[float], freedoms: int) -> list[Step]:
+        """A Newton step at each cell size."""
+        return [
+            step
+            for cell in cells
+            for step in (
+                self.device.kernel("contrast", self.fields, motion, 0, cell),
+                self.device.kernel("fit_step", self.fields, freedoms, cell, motion),
+            )
+        ]
+
+    def contest(
+        self, motion: Buffer, ours: list[Step], rival: Buffer, theirs: list[Step], least_span: float = 0
+    ) -> list[Step]:
+        """Run two climbs that end on the same points and cell, and leave the better result in `motion`."""
+        sums = self.device.buffer(self.sums.host.shape, np.int64)
+        choose = self.device.kernel("fit_choose", self.fields, sums, rival, least_span, motion)
+        return [*ours, self.device.copy(sums, self.sums), *theirs, choose]
+
+
+class MotionFitter:
+    """Fits one motion to a run of events, from rest to ±3,200 px/s on each axis. Call it within `active()`."""
+
+    def __init__(self, device: Device, sensor: Sensor) -> None:
+        self.device, self.sensor = device, sensor
+        self.points = PointSet(device, sensor, _MOST_POINTS, finest_cell=1)
+        self.motion, self.rival = motion_buffer(device), motion_buffer(device)
+
+    def fit(self, events: Buffer, count: int, freedoms: int = 2) -> Motion:
+        """The motion of the first `count` events of an uploaded buffer, which are in time order."""
+        if freedoms not in (2, 4, 6):
+            raise InputError(f"A motion model has 2, 4 or 6 degrees of freedom, not {freedoms!r}.")
+        times = events.host["t"][:count]
+        if count < 2 or times[0] == times[-1]:
+            return Motion()
+        points, motion, rival = self.points, self.motion, self.rival
+        middle, duration = int(times[count // 2]), int(times[-1] - times[0])
+
+        def take(span_us: float, most: int) -> list[Step]:
+            start = min(max(middle - span_us / 2, times[0]), times[-1] - span_us)
+            first, end = bisect.bisect_left(times, start), bisect.bisect_right(times, start + span_us)
+            run = event_run(events, times[first:end], self.sensor, first)
+            taken = min(end - first, most)
+            return [self.device.kernel("take_points", run, taken, _UNIT_US, points.fields), points.center()]
+
+        def widen(guess: Buffer, span_us: float) -> list[Step]:
+            """An error that a cell forgives over a short time shows, and is mended, over a longer one."""
+            steps: list[Step] = []
+            while span_us < duration / 1.5:
+                steps += [*take(span_us, _MOST_POINTS // 4), *points.climb(guess, (4, 2), freedoms)]
+                span_us *= 2
+            return [*steps, *take(duration, _MOST_POINTS // 2), *points.climb(guess, (4, 4, 2, 2), freedoms)]
+
+        # The search needs a busy 10 ms. A sparse stream has none, but then it is slow, and rest is near enough.
+        from_rest = [self.device.zero(motion), *widen(motion, duration / 2)]
+        searched = [*take(_UNIT_US, _MOST_POINTS), points.search(rival), *widen(rival, _UNIT_US)]
+        steps = points.contest(motion, from_rest, rival, searched)
+        for step in (*steps, *take(duration, _MOST_POINTS), *points.climb(motion, (2, 1.5, 1.5), freedoms)):
+            step()
+        self.device.download(motion)
+        self.device.wait()
+        return to_motion(motion.host, _UNIT_US)
