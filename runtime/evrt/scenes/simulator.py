@@ -7,6 +7,7 @@ import numpy as np
 
 from evrt.errors import InputError
 from evrt.events import Sensor, check_sensor
+from evrt.methods.ownership.inputs import default_scale
 from evrt.scenes.chance import Chance
 from evrt.scenes.retina import Faults
 from evrt.scenes.scene import Scene
@@ -23,8 +24,12 @@ def simulate(
     duration_us: int = 240_000,
     objects: int | None = None,
     progress: Callable[[], object] = lambda: None,
+    pixel: int | None = None,
 ) -> Scene:
-    """A random scene, the same for the same arguments. `objects` is the number that move; by default 0 to 4."""
+    """A random scene, the same for the same arguments. `objects` is the number that move; by default 0 to 4.
+
+    Sizes and speeds grow with `pixel`, which by default follows the sensor's size.
+    """
     sensor = check_sensor(sensor)
     if duration_us < FRAME_US or sensor[0] * sensor[1] * duration_us / FRAME_US > MAX_PIXEL_FRAMES:
         longest = MAX_PIXEL_FRAMES // (sensor[0] * sensor[1]) * FRAME_US // 1000
@@ -39,7 +44,8 @@ def simulate(
     flickers = chance.happens(0.14)
     fastest = max(camera_speed + 0.7 * max(speeds, default=0), 800 * flickers)
     shake = chance.scale(0.03, 0.7)
-    stage = Stage(chance, sensor, duration_us, pan=pan, slide=slide, shake=shake, fastest=fastest)
+    pixel = pixel or default_scale(sensor)
+    stage = Stage(chance, sensor, duration_us, pan=pan, slide=slide, shake=shake, fastest=fastest, pixel=pixel)
     contrast = chance.scale(0.5, 1.7)
     if flickers and chance.happens(0.4):
         stage.light = stage.flicker(chance.scale(0.02, 0.2))

@@ -1,6 +1,6 @@
 """Random worlds: a camera's path, a room, still clutter, lamps, and objects that move on their own.
 
-Speeds and sizes are drawn in the px of the default model's canvas, so a larger sensor sees the same world.
+Speeds and sizes are drawn in canvas px of `pixel` sensor px each, so a larger sensor sees the same world.
 """
 
 import math
@@ -8,7 +8,6 @@ import math
 import numpy as np
 
 from evrt.events import Sensor
-from evrt.methods.ownership.inputs import default_scale
 from evrt.scenes import pictures
 from evrt.scenes.chance import Chance
 from evrt.scenes.world import FRAME_US, Piece, World, rotations
@@ -48,10 +47,11 @@ class Stage:
         slide: np.ndarray,
         shake: float,
         fastest: float,
+        pixel: int = 1,
     ) -> None:
         """`pan` is the background's speed (x, y, roll) in px/s from the camera's turning, and `slide` the far
         wall's (x, y, outwards) from its travel. `shake` is how much they vary; `fastest` sets the frame rate."""
-        self.chance, self.pixel = chance, default_scale(sensor)
+        self.chance, self.pixel = chance, pixel
         self.size = np.array(sensor) / self.pixel
         self.focal = max(self.size) * chance.scale(0.6, 1.7)
         steps = next((n for n in (4, 5, 8, 10, 16) if n * 100 >= fastest * self.pixel), 20)
@@ -62,7 +62,7 @@ class Stage:
         self._travel = self._varied(slide, shake) * (-1 / self.focal, -1 / self.focal, 1 / radius)
         distortion = chance.uniform(0, 0.35) * chance.happens(0.5)
         path = self._integral(self._turning), self._integral(self._travel)
-        self._world = World(sensor, times_us, self.focal * self.pixel, distortion, *path)
+        self._world = World(sensor, pixel, times_us, self.focal * self.pixel, distortion, *path)
         self._things: list[tuple[float, Piece]] = []
         self.light: float | np.ndarray = 0.0
         """Added to the log intensity of all that is made from now on."""

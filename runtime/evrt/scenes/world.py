@@ -10,7 +10,6 @@ import numpy as np
 
 from evrt import native
 from evrt.events import Sensor
-from evrt.methods.ownership.inputs import default_scale
 from evrt.scenes import pictures
 from evrt.scenes.chance import Chance
 from evrt.scenes.retina import Faults, Retina, pointer
@@ -66,6 +65,8 @@ class Piece:
 @dataclass
 class World:
     sensor: Sensor
+    pixel: int
+    """Sensor px along a px of the canvas that a model works on."""
     times_us: np.ndarray
     """The instants that are drawn; every multiple of FRAME_US is among them."""
     focal: float
@@ -88,7 +89,7 @@ class World:
         image, nearness = np.empty((2, height, width), np.float32)
         shown = np.empty((height, width), np.int32)
         frame = pointer(image), pointer(nearness), pointer(shown)
-        retina, reach_px = Retina(self.sensor, faults, chance), 10 * default_scale(self.sensor)
+        retina, reach_px = Retina(self.sensor, faults, chance), 10 * self.pixel
         frame_times = np.arange(FRAME_US, self.times_us[-1] + 1, FRAME_US)
         masks = np.zeros((len(frame_times), height, width), np.uint8)
         fields = np.zeros(masks.shape, np.float32)

@@ -13,6 +13,8 @@ from evrt.errors import InputError
 from evrt.events import EVENT_DTYPE, Sensor, opaque
 from evrt.results import Span
 
+WINDOW_US = 10_000
+"""The window that models are trained on, and the default."""
 CELL = 4
 """Canvas px along a cell of the network's output."""
 SLOTS = 8

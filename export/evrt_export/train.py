@@ -1,0 +1,108 @@
+"""A training run in a folder, which can be stopped and taken up again."""
+
+import copy
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor, distributed
+
+from evrt.errors import InputError
+from evrt.scenes import Scene
+from evrt_export.checkpoint import CHECKPOINT, checkpoint_bytes, load_checkpoint, save_checkpoint
+from evrt_export.feed import UNROLL, recorded_lanes, simulated_lanes
+from evrt_export.losses import WEIGHTS
+from evrt_export.model import create_network
+from evrt_export.samples import make_clip
+from evrt_export.trainer import Trainer
+
+_SAVE_EVERY_S = 30
+_AVERAGE_STEPS = 300  # The weights that are kept average about this many steps, which smooths their noise.
+
+
+@dataclass(frozen=True)
+class Recipe:
+    network: str = "small"
+    steps: int = 30_000
+    seed: int = 0
+    rate: float = 0.003
+    ownership_weight: float = 1.0
+    start: str | None = None
+    """A checkpoint or bundle to start from, in place of random weights."""
+    data: tuple[str, ...] = ()
+    """The names of the scenes trained on; none for the simulator's endless ones."""
+
+
+def train(
+    folder: Path,
+    recipe: Recipe,
+    scenes: Sequence[Scene] = (),
+    report: Callable[[int, dict[str, float]], object] = lambda step, losses: None,
+) -> Path:
+    """Train to `recipe.steps`, going on from the folder's checkpoint if it has one. Returns the checkpoint."""
+    path = folder / CHECKPOINT
+    torch.manual_seed(recipe.seed)
+    first, extra = 0, dict[str, Tensor]()
+    if path.exists():
+        average, training, extra = load_checkpoint(path)
+        first = training["steps_done"]
+    else:
+        average = load_checkpoint(recipe.start)[0] if recipe.start else create_network(recipe.network)
+    if average.variant.name != recipe.network:
+        source = path if path.exists() else recipe.start
+        raise InputError(f"{source} holds the network '{average.variant.name}', not '{recipe.network}'.")
+    trainer = Trainer(copy.deepcopy(average), recipe.rate, WEIGHTS | {"ownership": recipe.ownership_weight})
+    average.to(trainer.device)
+    _restore(trainer, extra)
+
+    rank = distributed.get_rank() if distributed.is_initialized() else 0
+    seed, encoding = (recipe.seed, rank, first), average.variant.encoding
+    feed = recorded_lanes((make_clip(s, encoding) for s in scenes), seed) if scenes else simulated_lanes(encoding, seed)
+    if not feed:
+        raise InputError(f"Training needs a recording with events in at least {UNROLL} windows.")
+    folder.mkdir(parents=True, exist_ok=True)
+
+    def save(done: int) -> None:
+        if rank == 0:
+            save_checkpoint(path, checkpoint_bytes(average, asdict(recipe) | {"steps_done": done}, _progress(trainer)))
+
+    done, saved = first, time.monotonic()
+    try:
+        while done < recipe.steps:
+            losses = trainer.step(feed, done, recipe.steps)
+            with torch.no_grad():
+                for kept, now in zip(average.parameters(), trainer.network.parameters(), strict=True):
+                    kept.lerp_(now, max(1 / _AVERAGE_STEPS, 10 / (done + 10)))
+            done += 1
+            report(done, losses)
+            if time.monotonic() - saved > _SAVE_EVERY_S:
+                save(done)
+                saved = time.monotonic()
+    finally:
+        if done > first:
+            save(done)
+    return path
+
+
+def _progress(trainer: Trainer) -> dict[str, Tensor]:
+    """The latest weights and the optimisers' moments."""
+    tensors = {f"latest/{name}": tensor for name, tensor in trainer.network.state_dict().items()}
+    for number, optimizer in enumerate(trainer.optimizers):
+        for index, moments in optimizer.state_dict()["state"].items():
+            tensors |= {f"{number}/{index}/{name}": tensor for name, tensor in moments.items()}
+    return tensors
+
+
+def _restore(trainer: Trainer, tensors: dict[str, Tensor]) -> None:
+    states = [optimizer.state_dict() for optimizer in trainer.optimizers]
+    latest = trainer.network.state_dict()
+    for key, tensor in tensors.items():
+        owner, *place = key.split("/")
+        if owner == "latest":
+            latest[place[0]].copy_(tensor)
+        else:
+            states[int(owner)]["state"].setdefault(int(place[0]), {})[place[1]] = tensor
+    for optimizer, state in zip(trainer.optimizers, states, strict=True):
+        optimizer.load_state_dict(state)
