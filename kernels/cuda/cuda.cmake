@@ -22,10 +22,15 @@ endif()
 execute_process(COMMAND ${nvcc} --list-gpu-code OUTPUT_VARIABLE cuda_known ERROR_QUIET)
 string(REGEX MATCHALL "[0-9]+" cuda_known "${cuda_known}")
 
-# The GPUs of this machine where nvcc knows them; else every supported one that it knows (12.6 lacks 110 and 120).
+# This machine's own GPUs. With none in sight, as in a container's build, the usual ones for its processor: code
+# for 80 also runs on 86 and 89. Those that nvcc does not know are left out (12.6 lacks 110 and 120).
+set(cuda_usual "75 80 90 120")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  set(cuda_usual "87 110")
+endif()
 execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader OUTPUT_VARIABLE cuda_local ERROR_QUIET)
 string(REPLACE "." "" cuda_local "${cuda_local}")
-foreach(choice "$ENV{EVRT_CUDA_ARCHITECTURES}" "${cuda_local}" "75 80 87 89 90 110 120")
+foreach(choice "$ENV{EVRT_CUDA_ARCHITECTURES}" "${cuda_local}" "${cuda_usual}")
   string(REGEX MATCHALL "[0-9]+" listed "${choice}")
   foreach(architecture ${listed})
     if(architecture IN_LIST cuda_known)

@@ -11,7 +11,7 @@ import pytest
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs cmake")
 @pytest.mark.parametrize("mode", ["AUTO", "ON"])
 @pytest.mark.parametrize(
-    "script", ["exit 1", '[ "$1" = --list-gpu-code ] && echo sm_87'], ids=["dead", "half"]
+    "script", ["exit 1", '[ "$1" = --list-gpu-code ] && echo sm_80 sm_87'], ids=["dead", "half"]
 )
 def test_a_broken_nvcc(tmp_path, mode, script):
     nvcc = tmp_path / "nvcc"
