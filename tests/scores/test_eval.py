@@ -10,9 +10,12 @@ from scipy.spatial.transform import Rotation
 
 import evrt
 from evrt.cli import run
+from evrt.errors import EvrtWarning
 from evrt.io.result import ResultWriter
 from evrt.results import OBJECT_DTYPE, Motion, Window
+from evrt.scenes import Scene
 from evrt.scores.evimo import read_masks
+from evrt.scores.scenes import load_scenes
 
 SENSOR = (346, 260)
 WINDOWS = 20
@@ -247,3 +250,42 @@ def test_an_object_that_stops_becomes_background_despite_jitter(tmp_path):
 
     masks = read_masks(write_evimo2(tmp_path / "sequence", in_world))
     assert [int(masks.read(index).max()) for index in (0, 2, 6, 8, 10)] == [1, 1, 0, 0, 0]
+
+
+def test_a_scene_adds_dense_masks_and_velocities(result, scores, tmp_path):
+    data = columns()
+    events = evrt.events.pack_events(*(data[name] for name in "txyp"))
+    velocities = np.tile(np.float32([100, 0]), (len(events), 1))
+    masks = np.tile(true_mask() // 1000, (WINDOWS, 1, 1)).astype(np.uint8)
+    Scene(SENSOR, events, data["label"], velocities, np.arange(1, 21) * 10_000, masks).save(
+        tmp_path / "scene.npz"
+    )
+    expected = EXPECTED | {"pixel_iou": 0.6, "velocity_error": 5}
+    assert_scores(scores(result, "--truth", tmp_path / "scene.npz"), expected)
+
+
+def test_a_folder_of_every_layout_loads_as_scenes(tmp_path):
+    np.savez(tmp_path / "a.npz", **columns())
+    write_ev_imo(tmp_path / "b.npz")
+    evimo2 = write_evimo2(tmp_path / "c" / "deeper", one_slides_and_one_spins)
+    depth = np.where(true_mask((480, 640)), 900, 0)
+    np.savez_compressed(evimo2 / "dataset_depth.npz", **{f"depth_{700 + n:010d}": depth for n in range(12)})
+    (tmp_path / "d").mkdir()
+    data = columns()
+    np.savetxt(
+        tmp_path / "d" / "events.txt",
+        np.c_[data["t"] / 1e6, data["x"], data["y"], data["p"]],
+        "%.6f %d %d %d",
+    )
+    boxes = (f"{t} x={x} y=30 w=10 h=10\n" for t in (0.02, 0.04, 0.06) for x in (20, 60))
+    (tmp_path / "d" / "boundingbox.txt").write_text("".join(boxes))
+    np.savez(tmp_path / "unlabelled.npz", t=[1], x=[1], y=[1], p=[1])
+
+    with pytest.warns(EvrtWarning, match="only boxes"):
+        scenes = list(load_scenes(tmp_path))
+    assert [len(scene.events) // 300 for scene in scenes] == [20, 5, 2, 18, 7]
+    assert [scene.masks is not None for scene in scenes] == [False, True, True, True, False]
+    for scene in scenes:
+        np.testing.assert_array_equal(scene.labels > 0, scene.events["x"] < 100)
+    assert scenes[3].sensor == (640, 480)
+    assert scenes[3].ownership[0, TOP + 4, 19:25].tolist() == [0, 0, -0.5, -1, -1.5, -2]

@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,8 @@ class Masks:
     """int64 µs, rising."""
     read: Callable[[int], np.ndarray]
     """The (H, W) ids of the moving objects at one of those times, by its index."""
+    nearness: Callable[[int], np.ndarray | None] = lambda index: None
+    """Likewise, where depth is known: higher is nearer."""
 
 
 class _PlainUnpickler(pickle.Unpickler):
@@ -57,32 +60,44 @@ def _frames(archive: np.lib.npyio.NpzFile) -> list[Frame]:
         return list(_PlainUnpickler(file, encoding="latin1").load().item()["frames"])
 
 
+def _images(path: Path, kind: str, frames: list[Frame]) -> dict[int, Callable[[], np.ndarray]]:
+    """A reader for each frame that has a "mask" or a "depth", by the frame's place in the list."""
+    if not path.is_dir():
+        with np.load(path) as archive:
+            stack = archive.get(kind, np.empty(0))
+        return {n: partial(stack.__getitem__, n) for n in range(len(stack) if stack.ndim == 3 else 0)}
+    file = path / f"dataset_{kind}.npz"
+    archive = np.load(file) if file.is_file() else {}
+    first, present = frames[0].get("id", 0), set(archive)
+    keys = (f"{kind}_{frame.get('id', first + n):010d}" for n, frame in enumerate(frames))
+    return {n: partial(archive.__getitem__, key) for n, key in enumerate(keys) if key in present}
+
+
 def read_masks(path: Path) -> Masks:
     """From an EVIMO2 folder, or from the one .npz of EV-IMO and of EVIMO2's first release."""
     with np.load(path / INFO if path.is_dir() else path) as archive:
         frames = _frames(archive)
-        images = np.load(path / MASKS) if path.is_dir() else archive["mask"]
-    if path.is_dir():
-        keys: list[Any] = [
-            f"mask_{frame.get('id', frames[0].get('id', 0) + n):010d}" for n, frame in enumerate(frames)
-        ]
-        present = set(images)
-    else:
-        keys, present = list(range(len(frames))), set(range(len(images)))
+    images, depths = _images(path, "mask", frames), cache(partial(_images, path, "depth", frames))
     # EV-IMO masks only what moves. EVIMO2 masks every tracked thing, down to the table.
-    from_poses = path.is_dir() or images.shape[1:] != _EV_IMO_SHAPE
+    from_poses = path.is_dir() or images[0]().shape != _EV_IMO_SHAPE
     timed = [n for n, frame in enumerate(frames) if "ts" in frame and ("cam" in frame or not from_poses)]
     timed.sort(key=lambda n: frames[n]["ts"])
     moving = dict(zip(timed, _moving_ids([frames[n] for n in timed]), strict=True)) if from_poses else {}
-    kept = [n for n in timed if keys[n] in present]
+    kept = [n for n in timed if n in images]
     if not kept:
         raise ValueError("no mask has a frame with a time and a camera pose")
 
     def read(index: int) -> np.ndarray:
-        ids = ((images[keys[kept[index]]].astype(np.int32) + _ID_SCALE // 2) // _ID_SCALE).astype(np.uint32)
+        ids = ((images[kept[index]]().astype(np.int32) + _ID_SCALE // 2) // _ID_SCALE).astype(np.uint8)
         return ids * np.isin(ids, moving[kept[index]]) if from_poses else ids
 
-    return Masks(np.array([round(float(frames[n]["ts"]) * 1e6) for n in kept], np.int64), read)
+    def nearness(index: int) -> np.ndarray | None:
+        if kept[index] not in depths():
+            return None
+        depth = depths()[kept[index]]().astype(np.float32)
+        return np.where(depth > 0, -depth, -np.inf)  # What was not tracked has no depth.
+
+    return Masks(np.array([round(float(frames[n]["ts"]) * 1e6) for n in kept], np.int64), read, nearness)
 
 
 def _pose(entry: Frame) -> np.ndarray:

@@ -11,7 +11,7 @@ from evrt.errors import InputError
 from evrt.scores import measures
 from evrt.scores.boxes import read_boxes
 from evrt.scores.result import Result, open_result
-from evrt.scores.truth import UNKNOWN, Truth, box_file, load_truth
+from evrt.scores.truth import UNKNOWN, Truth, blaming, box_file, load_truth
 
 DEFINITIONS = {
     "event_iou": "events both labelled and truly moving, over events that are either, after the first 40 ms",
@@ -41,7 +41,8 @@ def evaluate(result: str | os.PathLike[str], truth: str | os.PathLike[str] | Non
         elif boxes := box_file(Path(truth)):
             scores = _box_scores(found, read_boxes(boxes))
         else:
-            scores = _label_scores(found, load_truth(Path(truth), found.events, found.sensor))
+            with blaming(Path(truth)):
+                scores = _label_scores(found, load_truth(Path(truth), found.events, found.sensor))
     return {
         name: None if math.isnan(scores[name]) else scores[name] for name in DEFINITIONS if name in scores
     }

@@ -4,6 +4,8 @@ import pickle
 import warnings
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +13,8 @@ import numpy as np
 
 import evrt
 from evrt.errors import EvrtWarning, InputError
-from evrt.events import EVENT_DTYPE, Sensor
+from evrt.events import Sensor, join_events
+from evrt.scenes import Scene
 from evrt.scores.boxes import holds_boxes
 from evrt.scores.evimo import INFO, MASKS, Masks, read_masks
 
@@ -20,7 +23,7 @@ MASK_REACH_US = 12_500
 """A mask labels the events that are nearest to it in time, up to half of EV-IMO's frame period away."""
 
 _BOX_FILES = ("boundingbox.txt", "boxes.csv")
-_DAMAGE = (ValueError, KeyError, IndexError, TypeError, AttributeError, EOFError, pickle.UnpicklingError)
+_DAMAGE = (ValueError, KeyError, IndexError, TypeError, AttributeError, EOFError)
 
 
 @dataclass(frozen=True)
@@ -59,38 +62,53 @@ def holds_truth(path: Path) -> bool:
     return holds_masks(path) or "label" in _members(path) or (path.is_dir() and bool(box_file(path)))
 
 
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Turns what a damaged archive raises into an error that names it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (*_DAMAGE, pickle.UnpicklingError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"Cannot use the ground truth in {path}: {error}") from error
+
+
 def load_truth(path: Path, events: np.ndarray, sensor: Sensor) -> Truth:
     """What is true of these events, from a sequence with masks or from a recording with a `label`."""
     if holds_masks(path):
-        try:
-            return label_from_masks(read_masks(path), events, sensor)
-        except (*_DAMAGE, zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(f"Cannot use the masks of {path}: {error}") from error
-    true_events, labels = read_labelled(path, sensor)
-    times = np.ascontiguousarray(true_events["t"])
+        return label_from_masks(read_masks(path), events, sensor)
+    scene = read_labelled(path, sensor)
+    times, total = np.ascontiguousarray(scene.events["t"]), len(scene.events)
     part = slice(np.searchsorted(times, events["t"][0]), np.searchsorted(times, events["t"][-1], "right"))
-    if not all(np.array_equal(true_events[name][part], events[name]) for name in "txy"):
+    if not all(np.array_equal(scene.events[name][part], events[name]) for name in "txy"):
         raise InputError(
-            f"{path} labels other events than the result's ({len(labels):,} against {len(events):,}).\n"
+            f"{path} labels other events than the result's ({total:,} against {len(events):,}).\n"
             "Give the truth of the recording that was segmented."
         )
-    if len(events) < len(labels):
-        message = (
-            f"The result holds {len(events):,} of the {len(labels):,} labelled events. Those are scored."
-        )
+    if len(events) < total:
+        message = f"The result holds {len(events):,} of the {total:,} labelled events. Those are scored."
         warnings.warn(message, EvrtWarning, stacklevel=2)
-    return Truth(labels[part], has_ids=len(np.unique(labels[labels != 0])) > 1)
+    labels = scene.labels[part].astype(np.int32)
+    if scene.masks is None or scene.frame_times is None:
+        return Truth(labels, has_ids=len(np.unique(labels[labels != 0])) > 1)
+    velocities = None if scene.velocities is None else scene.velocities[part]
+    return Truth(labels, velocities=velocities, masks=Masks(scene.frame_times, scene.masks.__getitem__))
 
 
-def read_labelled(path: Path, sensor: Sensor | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """All of a recording's events and the `label` of each."""
-    blocks = [(np.empty(0, EVENT_DTYPE), np.empty(0, np.int32)), *evrt.read(path, sensor=sensor).labelled()]
-    events, labels = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
+def read_labelled(path: Path, sensor: Sensor | None = None, time_unit: str | None = None) -> Scene:
+    """A scene's file, or any recording with a `label` for each event."""
+    if "scene_version" in _members(path):
+        return Scene.load(path)
+    recording = evrt.read(path, sensor=sensor, time_unit=time_unit)
+    if not (blocks := list(recording.labelled())):
+        raise InputError(f"{path} holds no events.")
+    events, labels = (
+        join_events([block[0] for block in blocks]),
+        np.concatenate([block[1] for block in blocks]),
+    )
     if (labels < 0).any():
-        raise InputError(
-            f"{path} has negative labels. Write 0 for background, and 1 or an id for what moves."
-        )
-    return events, labels
+        raise InputError(f"{path} has negative labels. Write 0 for background, and 1 or an id for the rest.")
+    return Scene(recording.sensor, events, labels)
 
 
 def label_from_masks(masks: Masks, events: np.ndarray, sensor: Sensor) -> Truth:
