@@ -19,7 +19,9 @@ CHECKPOINT = "checkpoint.safetensors"
 _EXTRA = "extra/"
 
 
-def checkpoint_bytes(network: Network, training: Mapping[str, Any], extra: Mapping[str, Tensor] | None = None) -> bytes:
+def checkpoint_bytes(
+    network: Network, training: Mapping[str, Any], extra: Mapping[str, Tensor] | None = None
+) -> bytes:
     """`training` says how it was trained. `extra` is what resuming needs beside the weights."""
     tensors = {**network.state_dict(), **{_EXTRA + name: tensor for name, tensor in (extra or {}).items()}}
     header = {"format_version": FORMAT_VERSION, "network": network.variant.name, "training": training}
@@ -33,10 +35,18 @@ def save_checkpoint(path: Path, content: bytes) -> None:
     partial.replace(path)
 
 
-def load_checkpoint(source: str | Path = bundle.DEFAULT_MODEL) -> tuple[Network, dict[str, Any], dict[str, Tensor]]:
+def load_checkpoint(
+    source: str | Path = bundle.DEFAULT_MODEL,
+) -> tuple[Network, dict[str, Any], dict[str, Tensor]]:
     """The network, its `training` and its `extra`, from a checkpoint, a run's folder, or a bundle."""
     folder = bundle.locate(source)
-    path = folder / bundle.WEIGHTS if folder else Path(source) / CHECKPOINT if Path(source).is_dir() else Path(source)
+    path = (
+        folder / bundle.WEIGHTS
+        if folder
+        else Path(source) / CHECKPOINT
+        if Path(source).is_dir()
+        else Path(source)
+    )
     if not path.is_file():
         raise InputError(f"There is no checkpoint at {path}. `evrt train` makes one.")
     try:
@@ -46,7 +56,11 @@ def load_checkpoint(source: str | Path = bundle.DEFAULT_MODEL) -> tuple[Network,
         newer = header["format_version"] > FORMAT_VERSION
         if not newer:
             network = create_network(header["network"])
-            extra = {name.removeprefix(_EXTRA): tensors.pop(name) for name in list(tensors) if name.startswith(_EXTRA)}
+            extra = {
+                name.removeprefix(_EXTRA): tensors.pop(name)
+                for name in list(tensors)
+                if name.startswith(_EXTRA)
+            }
             network.load_state_dict(tensors)
     except (safetensors.SafetensorError, KeyError, TypeError, RuntimeError, json.JSONDecodeError) as error:
         raise InputError(

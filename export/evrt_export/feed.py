@@ -56,7 +56,9 @@ def _pieces(clip: Clip) -> Iterator[Clip]:
         yield Clip(*(tensor[start : start + UNROLL] for tensor in clip))
 
 
-def recorded_lanes(clips: Iterable[Clip], seed: Sequence[int], count: int = 4, longest: int = 32) -> list[Lanes]:
+def recorded_lanes(
+    clips: Iterable[Clip], seed: Sequence[int], count: int = 4, longest: int = 32
+) -> list[Lanes]:
     """Lanes that play random stretches of the given clips. Those shorter than UNROLL are left out."""
     random = np.random.default_rng(seed)
     sizes: dict[torch.Size, list[Clip]] = {}
@@ -90,7 +92,10 @@ def simulated_lanes(encoding: str, seed: Sequence[int], reuse: float = 6, kept: 
                 return pool[random.integers(len(pool))]
             width, height = sensors[random.integers(len(sensors))]
             scale = 2 if width * height < 30_000 and random.random() < 0.08 else 1
-            number, duration_us = int(random.integers(2**32, 2**62)), int(random.choice([16, 24, 24, 32, 56])) * 10_000
+            number, duration_us = (
+                int(random.integers(2**32, 2**62)),
+                int(random.choice([16, 24, 24, 32, 56])) * 10_000,
+            )
             scene = simulate(number, (width * scale, height * scale), duration_us, pixel=scale)
             pool.append(make_clip(scene, encoding, number, scale))
             return pool[-1]

@@ -15,12 +15,15 @@ from torch.nn import functional
 
 from evrt.errors import InputError
 from evrt.methods.ownership.inputs import ENCODINGS
+from evrt.methods.ownership.method import OUTPUT_PLANES
 
-OUTPUTS = 11
+
 State = tuple[Tensor, ...]
 
 
-def _conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1, gain: float = 1) -> nn.Conv2d:
+def _conv(
+    inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1, gain: float = 1
+) -> nn.Conv2d:
     conv = nn.Conv2d(inputs, outputs, size, stride, dilation * (size // 2), dilation)
     nn.init.normal_(conv.weight, std=gain * (2 / (inputs * size * size)) ** 0.5)
     assert conv.bias is not None
@@ -93,7 +96,7 @@ class SmallNetwork(Network):
         self.scene = _conv(2 * coarse, coarse, 1, gain=0.1)
         self.lift8, self.decode8 = _conv(coarse, middle, 1, gain=0.5), _conv(middle, middle)
         self.lift4, self.decode4 = _conv(middle, fine, 1, gain=0.5), _conv(fine, fine)
-        self.head, self.coarse_head = _conv(fine, OUTPUTS, 1, gain=0.1), _conv(middle, 2, 1, gain=0.1)
+        self.head, self.coarse_head = _conv(fine, OUTPUT_PLANES, 1, gain=0.1), _conv(middle, 2, 1, gain=0.1)
         if variant.recurrent:
             self.recall, self.lift_memory = _conv(memory, middle, gain=0.5), _conv(memory, fine, 1, gain=0.5)
             self.lstm = ConvLSTM(middle, memory, 1)
@@ -152,7 +155,10 @@ class PaperNetwork(Network):
         self.decoder = nn.ModuleList(
             _block(widths[level] + skip, widths[level + 1]) for level, skip in enumerate((112, 40, 24))
         )
-        self.head, self.coarse_head = _conv(widths[3], OUTPUTS, 1, gain=0.1), _conv(widths[2], 2, 1, gain=0.1)
+        self.head, self.coarse_head = (
+            _conv(widths[3], OUTPUT_PLANES, 1, gain=0.1),
+            _conv(widths[2], 2, 1, gain=0.1),
+        )
 
     def step(self, features: Tensor, state: State) -> tuple[Tensor, Tensor, State]:
         *skips, x = self.encoder(features)

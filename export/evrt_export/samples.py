@@ -107,6 +107,8 @@ def _dense_truth(scene: Scene, frames: np.ndarray, inputs: Inputs) -> tuple[Tens
         mask[rows, : cover.shape[1], : cover.shape[2]] = cover.half()
         if scene.ownership is not None:
             cover = functional.avg_pool2d(cover, 2, ceil_mode=True)
-            depth = functional.avg_pool2d(torch.from_numpy(scene.ownership[frames[rows]]), 2 * side, ceil_mode=True)
+            depth = functional.avg_pool2d(
+                torch.from_numpy(scene.ownership[frames[rows]]), 2 * side, ceil_mode=True
+            )
             field[rows, : cover.shape[1], : cover.shape[2]] = (depth / cover / 10).half()
     return mask, field

@@ -59,14 +59,20 @@ def train(
 
     rank = distributed.get_rank() if distributed.is_initialized() else 0
     seed, encoding = (recipe.seed, rank, first), average.variant.encoding
-    feed = recorded_lanes((make_clip(s, encoding) for s in scenes), seed) if scenes else simulated_lanes(encoding, seed)
+    feed = (
+        recorded_lanes((make_clip(s, encoding) for s in scenes), seed)
+        if scenes
+        else simulated_lanes(encoding, seed)
+    )
     if not feed:
         raise InputError(f"Training needs a recording with events in at least {UNROLL} windows.")
     folder.mkdir(parents=True, exist_ok=True)
 
     def save(done: int) -> None:
         if rank == 0:
-            save_checkpoint(path, checkpoint_bytes(average, asdict(recipe) | {"steps_done": done}, _progress(trainer)))
+            save_checkpoint(
+                path, checkpoint_bytes(average, asdict(recipe) | {"steps_done": done}, _progress(trainer))
+            )
 
     done, saved = first, time.monotonic()
     try:

@@ -44,7 +44,9 @@ class Trainer:
         self._kernels = [p for p in self._parameters if p.ndim == 4 and min(p.shape[:2]) >= 16]
         self._matrices = [_matrix(kernel.data) for kernel in self._kernels]
         others = [p for p in self._parameters if all(p is not kernel for kernel in self._kernels)]
-        self.optimizers: list[torch.optim.Optimizer] = [torch.optim.AdamW(others, rate, (0.9, 0.98), weight_decay=0)]
+        self.optimizers: list[torch.optim.Optimizer] = [
+            torch.optim.AdamW(others, rate, (0.9, 0.98), weight_decay=0)
+        ]
         if self._matrices:
             muon = torch.optim.Muon(self._matrices, rate, weight_decay=0.04, adjust_lr_fn="match_rms_adamw")
             self.optimizers.append(muon)
@@ -64,7 +66,9 @@ class Trainer:
         self.network.train()
         with torch.autocast(self.device.type, torch.bfloat16, self._bfloat16):
             for window in features:
-                fine, rough, state = self.network.step(window.contiguous(memory_format=torch.channels_last), state)
+                fine, rough, state = self.network.step(
+                    window.contiguous(memory_format=torch.channels_last), state
+                )
                 outputs.append(fine)
                 coarse.append(rough)
         lanes.state = tuple(part.detach() for part in state)

@@ -121,3 +121,46 @@ int evrt_surface_features(void* queue, EvrtStream stream, int32_t* latest, int32
 
 /* Where the network sees each event: x and y in canvas px, and its phase in the window from 0 to 1. */
 int evrt_event_places(void* queue, EvrtStream stream, float* places);
+
+/* What the network said about a window, and the objects made of it. Objects are numbered from 1 to 63. */
+typedef struct {
+  const float* output; /* 11 planes of cells; see evrt_export.model */
+  int32_t* instances;  /* each cell's object, or 0 */
+  int32_t* work;       /* 4 entries a cell */
+  void* tally;         /* evrt_tally_size() bytes */
+  float* motions;      /* 64 motions: each object's */
+} EvrtObjects;
+
+/* A row of evrt.OBJECT_DTYPE. */
+typedef struct {
+  uint32_t id;
+  int32_t x, y, w, h;
+  float vx, vy;
+  uint32_t events;
+  float score;
+  uint32_t occluder;
+} EvrtRow;
+
+int32_t evrt_tally_size(void);
+
+/* Splits the mask into objects along the borders that they own (instances.cpp). An object's logit must reach
+   `least_peak` somewhere. */
+int evrt_split_instances(void* queue, EvrtStream stream, EvrtObjects objects, float least_peak);
+
+/* Gives each event its object's number, or 0 (labels.cpp). */
+int evrt_label_events(void* queue, EvrtStream stream, EvrtObjects objects, uint8_t* labels);
+
+/* The recent points of each object, at most about `most`, grouped by object (objects.cpp). */
+int evrt_object_points(void* queue, EvrtStream stream, EvrtObjects objects, int32_t most, EvrtPoints set);
+
+/* One Newton step of each object's velocity, on the sums of evrt_contrast. */
+int evrt_object_step(void* queue, EvrtObjects objects, EvrtPoints set, float cell);
+
+/* Writes a row for each object that has events, from rows[1] on, with their count as rows[0].id. Labels and
+   occluders become row numbers. Velocities are in sensor px/s. */
+int evrt_report(void* queue, EvrtStream stream, EvrtObjects objects, EvrtRow* rows, uint8_t* labels, float* vx,
+                float* vy);
+
+/* After evrt_report: each sensor pixel's row number at the window's end, and its ownership field. */
+int evrt_dense_masks(void* queue, EvrtStream stream, EvrtObjects objects, int32_t width, int32_t height,
+                     uint8_t* mask, float* ownership);

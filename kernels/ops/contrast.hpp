@@ -40,6 +40,9 @@ EVRT_FN Curvature curvature(const int64_t* sums) {
   return {middle + keep * half, keep * xy, middle - keep * half};
 }
 
+// Curvature counts pairs of points that meet. About this many meet by chance.
+EVRT_FN float chance_pairs(const int64_t* sums) { return 1 + 2 * sqrtf(greater(from_fixed(sums[kContrast]), 0.f)); }
+
 // Newton's step is good while it moves points by under a cell. This shortens one of `size` px a unit to that.
 EVRT_FN float trusted(float size, float spread, float cell) { return cell / greater(size * spread * 1.25f, cell); }
 

@@ -5,7 +5,7 @@ using namespace evrt;
 
 namespace {
 
-// A tile's curvature counts pairs of points that meet. With this many, beyond chance, it has half a vote.
+// A tile in which this many pairs of points meet, beyond chance, has half a vote.
 constexpr float kHalfVotePairs = 12;
 // A tile that asks to move its points by this share of a cell has half its vote.
 constexpr float kHalfVoteShift = 0.2f;
@@ -21,7 +21,7 @@ EVRT_FN void add_tile(const EvrtPoints& set, int tile, float cell, float radius,
   if (sums[kSquaredTime] <= 0) return;
   const Curvature h = curvature(sums);
   const float pair = from_fixed(sums[kSquaredTime]) / from_fixed(sums[kPoints]) / (cell * cell);
-  const float chance = pair * (kHalfVotePairs + 2 * sqrtf(greater(from_fixed(sums[kContrast]), 0.f)));
+  const float chance = pair * (kHalfVotePairs + chance_pairs(sums));
   float g[6];
   for (int k = 0; k < 6; ++k) g[k] = from_fixed(sums[kGradient + k]) / (k < 2 ? 1 : radius);
   const Vector own = h.solve({g[0], g[1]}, 0.1f * h.trace() + 0.25f * chance);

@@ -45,7 +45,9 @@ def simulate(
     fastest = max(camera_speed + 0.7 * max(speeds, default=0), 800 * flickers)
     shake = chance.scale(0.03, 0.7)
     pixel = pixel or default_scale(sensor)
-    stage = Stage(chance, sensor, duration_us, pan=pan, slide=slide, shake=shake, fastest=fastest, pixel=pixel)
+    stage = Stage(
+        chance, sensor, duration_us, pan=pan, slide=slide, shake=shake, fastest=fastest, pixel=pixel
+    )
     contrast = chance.scale(0.5, 1.7)
     if flickers and chance.happens(0.4):
         stage.light = stage.flicker(chance.scale(0.02, 0.2))

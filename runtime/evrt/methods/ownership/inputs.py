@@ -21,7 +21,7 @@ SLOTS = 8
 """Windows that the history holds."""
 
 _FRAME_DTYPE = np.dtype([("t_start", "i8"), ("count", "i4"), ("elapsed", "f4")])
-_SLOT_POINTS = 12_288
+SLOT_POINTS = 12_288
 _TILE_POINTS = 96
 _LEAST_BACKGROUND_SPAN = 0.2  # A motion that only a smaller share of the image shows is an object's.
 
@@ -69,7 +69,7 @@ class Inputs:
         self.events = device.buffer(1 << 16, EVENT_DTYPE)
         native.library("ops", device.build, "ops")
         self._history = device.buffer(native.ffi.sizeof("EvrtHistory"), np.uint8)
-        self._points = device.buffer(SLOTS * _SLOT_POINTS, POINT_DTYPE)
+        self._points = device.buffer(SLOTS * SLOT_POINTS, POINT_DTYPE)
         self._activity = device.buffer((height, width), np.int32)
         self._latest = device.buffer(shape[2:], np.int32)
         self._t_start: int | None = None
@@ -83,7 +83,7 @@ class Inputs:
             "history": self._history,
             "points": self._points,
             "activity": self._activity,
-            "capacity": _SLOT_POINTS,
+            "capacity": SLOT_POINTS,
             "window_us": self.window_us,
             "scale": self.scale,
             "width": self.size[0],
@@ -124,7 +124,7 @@ class Inputs:
     def _background(self) -> list[Step]:
         """Refine the last window's motion, and let a fresh search challenge it."""
         device, stream, motion = self.device, self.stream, self.motion
-        points = PointSet(device, self.size, SLOTS * _SLOT_POINTS, finest_cell=2)
+        points = PointSet(device, self.size, SLOTS * SLOT_POINTS, finest_cell=2)
         rival = motion_buffer(device)
 
         def take(newest_only: bool, most: int) -> list[Step]:
