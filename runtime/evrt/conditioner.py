@@ -58,7 +58,9 @@ class Conditioner:
     def push(self, events: np.ndarray) -> list[np.ndarray]:
         """The events that need wait no longer, in arrays that are never empty and may be views of `events`."""
         opening = 0 if self._clock.started else _OPENING_EVENTS  # So that the rest can take the quick way.
-        return [ready for part in (events[:opening], events[opening:]) if len(part) for ready in self._push(part)]
+        return [
+            ready for part in (events[:opening], events[opening:]) if len(part) for ready in self._push(part)
+        ]
 
     def flush(self) -> list[np.ndarray]:
         """All that waits. The stream may go on afterwards."""

@@ -51,7 +51,7 @@ def info(
 
 def _describe(summary: dict[str, Any]) -> str:
     rows = [("format", summary["format"]), ("sensor", "{}x{}".format(*summary["sensor"]))]
-    if summary["topic"] and not summary["topic"].isdigit():
+    if summary["topic"]:
         rows.append(("topic", summary["topic"]))
     if count := summary["events"]:
         rows += [

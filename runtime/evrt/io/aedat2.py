@@ -3,14 +3,13 @@
 import re
 
 from evrt.errors import InputError
-from evrt.events import Sensor
 from evrt.io.feed import Feed
-from evrt.io.source import Options, Source
+from evrt.io.source import Columns, Options, Source
 from evrt.io.words import Decoder
 
 _LONGEST_HEADER_BYTES = 1 << 23  # jAER writes all its preferences there, often a megabyte.
+_DVS128 = "dvs128|tmpdiff128"
 _CHIPS = {
-    "dvs128|tmpdiff128": (128, 128),
     "davis128": (128, 128),
     "davis208": (208, 192),
     "davis240|sbret": (240, 180),
@@ -31,16 +30,24 @@ def open_source(feed: Feed, options: Options) -> Source:
         )
     line = re.search(rb"^# ?AEChip: *(\S+)", head[:start], re.M)
     chip = line[1].decode(errors="replace").rpartition(".")[2] if line else ""
-    sensor: Sensor | None = next((size for name, size in _CHIPS.items() if re.search(name, chip, re.I)), None)
-    # Addresses count from the far corner, so without the size no event can be placed.
-    size = sensor or options.sensor
-    if size is None:
-        raise InputError(
-            f"Its header names {f'the unknown chip {chip}' if chip else 'no chip'}.\n"
-            "Give the size with --sensor WxH: 128x128 is read as a DVS128, and any other as a DAVIS."
-        )
-    encoding = "dvs128" if size == (128, 128) and "davis" not in chip.lower() else "davis"
-    return Source("AEDAT 2", lambda: Decoder(encoding, size).blocks(feed.pieces(start)), sensor)
+    stated = next((size for name, size in _CHIPS.items() if re.search(name, chip, re.I)), None)
+    # A DVS128's addresses fit in 16 bits, and a DAVIS has its rows above them.
+    is_narrow = len(head) > start and not any(head[start::8] + head[start + 1 :: 8])
+    if re.search(_DVS128, chip, re.I) or (stated is None and is_narrow):
+        return Source("AEDAT 2", lambda: Decoder("dvs128").blocks(feed.pieces(start)), (128, 128))
+
+    def addresses() -> Columns:
+        for events, progress in Decoder("davis", (1024, 512)).blocks(feed.pieces(start)):
+            yield {"x": 1023 - events["x"], "y": 511 - events["y"]}, progress
+
+    # Addresses count from the far corner, so no event can be placed until the size is known.
+    source: Source = Source(
+        "AEDAT 2",
+        lambda: Decoder("davis", source.sensor or (0, 0)).blocks(feed.pieces(start)),
+        stated,
+        places=addresses,
+    )
+    return source
 
 
 def _header_end(head: bytes) -> int:

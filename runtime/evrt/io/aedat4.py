@@ -1,6 +1,11 @@
 """AEDAT 4, which iniVation's DV writes."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
 
 from faery.extension import aedat
 
@@ -8,26 +13,53 @@ from evrt.errors import InputError
 from evrt.events import EVENT_DTYPE
 from evrt.io.source import Blocks, CutShort, Options, Source, choose_topic
 
+_LARGEST_HEADER_BYTES = 1 << 24
 
-def open_source(path: Path, options: Options) -> Source:
+
+@contextmanager
+def _open_decoder(path: Path) -> Iterator[Any]:
     try:
         with aedat.Decoder(path) as decoder:
-            sensors = {
-                str(track.id): track.dimensions for track in decoder.tracks() if track.data_type == "events"
-            }
-    except RuntimeError as error:
-        raise CutShort(error) from error
-    if not sensors:
+            yield decoder
+    except BaseException as error:
+        # A panic in faery's Rust is no Exception, and its class cannot be imported.
+        if isinstance(error, RuntimeError) or type(error).__name__ == "PanicException":
+            raise CutShort("a packet cannot be read") from error
+        raise
+
+
+def _camera_names(path: Path) -> dict[str | None, str | None]:
+    """The camera of each track, from the XML in the header. faery would end the process if that were damaged."""
+    with path.open("rb") as file:
+        file.readline()
+        header = file.read(min(int.from_bytes(file.read(4), "little"), _LARGEST_HEADER_BYTES))
+    start = found.start() if (found := re.search(rb"<\?xml|<dv", header)) else 0
+    try:
+        length = int.from_bytes(header[start - 4 : start], "little")
+        description = ElementTree.fromstring(header[start : start + length].decode())
+    except (ElementTree.ParseError, UnicodeError) as error:
+        raise CutShort("its header cannot be read") from error
+    tracks = description.iterfind("node[@name='outInfo']/node")
+    return {track.get("name"): track.findtext("node[@name='info']/attr[@key='source']") for track in tracks}
+
+
+def open_source(path: Path, options: Options) -> Source:
+    names = _camera_names(path)
+    with _open_decoder(path) as decoder:
+        tracks = {
+            f"{track.id}/{names.get(str(track.id)) or ''}".rstrip("/"): track
+            for track in decoder.tracks()
+            if track.data_type == "events"
+        }
+    if not tracks:
         raise InputError("This AEDAT 4 file holds no events, only frames, IMU samples or triggers.")
-    topic = choose_topic(list(sensors), options.topic)
+    topic = choose_topic(list(tracks), options.topic)
+    chosen = tracks[topic]
 
     def blocks() -> Blocks:
-        try:
-            with aedat.Decoder(path) as decoder:
-                for track, packet in decoder:
-                    if track.id == int(topic):
-                        yield packet.view(EVENT_DTYPE), None
-        except RuntimeError as error:
-            raise CutShort(error) from error
+        with _open_decoder(path) as decoder:
+            for track, packet in decoder:
+                if track.id == chosen.id:
+                    yield packet.view(EVENT_DTYPE), None
 
-    return Source("AEDAT 4", blocks, sensors[topic], topic=topic, topics=list(sensors))
+    return Source("AEDAT 4", blocks, chosen.dimensions, topic=topic, topics=list(tracks))

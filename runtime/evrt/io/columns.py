@@ -9,7 +9,7 @@ import numpy as np
 
 from evrt.errors import InputError
 from evrt.io.source import BLOCK_EVENTS, Columns, CutShort, Options, Source
-from evrt.io.table import SAMPLE_ROWS, has_events, named_columns, table_source, unnamed_columns
+from evrt.io.table import SAMPLE_ROWS, given_columns, has_events, named_columns, table_source, unnamed_columns
 
 Arrays = Mapping[str, Any]
 """Arrays on disk, which have `shape` and `dtype` and are read by slicing."""
@@ -29,7 +29,7 @@ def holds_events(array: Any) -> bool:
     """Whether one array could hold all four fields."""
     if array.dtype.names:
         return len(array.shape) == 1 and has_events(named_columns(array.dtype.names)[0])
-    return array.dtype.kind in "iuf" and len(array.shape) == 2 and 4 <= min(array.shape[1], max(array.shape))
+    return array.dtype.kind in "iuf" and len(array.shape) == 2 and min(array.shape[1], max(array.shape)) >= 4
 
 
 def separate_layout(arrays: Arrays) -> Layout | None:
@@ -53,7 +53,8 @@ def single_layout(arrays: Arrays, name: str, options: Options) -> Layout:
     if not transposed and array.shape[1] > 64:
         raise InputError(f"Its array has the shape {array.shape}, but a table of events is N×4.")
     sample = array[:, :SAMPLE_ROWS] if transposed else array[:SAMPLE_ROWS].T
-    indexes, note = unnamed_columns(sample, options.columns)
+    given = options.columns
+    indexes, note = given_columns(given, len(sample)) if given else unnamed_columns(dict(enumerate(sample)))
     return Layout(beside | {field: (name, i) for field, i in indexes.items()}, None, note, transposed)
 
 

@@ -20,6 +20,10 @@ def open_source(feed: Feed, options: Options) -> Source:
         raise CutShort("it ends in its header")
     number, width, height = _HEADER.unpack_from(head)
     if (kind := _TYPES.get(number, "unknown")) not in ("dvs", "atis"):
-        raise InputError(f"This Event Stream file is of the {kind} type. Only dvs and atis hold camera events.")
+        raise InputError(
+            f"This Event Stream file is of the {kind} type. Only dvs and atis hold camera events."
+        )
     sensor = width, height
-    return Source("Event Stream", lambda: Decoder(f"es_{kind}", sensor).blocks(feed.pieces(_HEADER.size)), sensor)
+    return Source(
+        "Event Stream", lambda: Decoder(f"es_{kind}", sensor).blocks(feed.pieces(_HEADER.size)), sensor
+    )

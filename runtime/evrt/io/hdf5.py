@@ -15,6 +15,7 @@ import numpy as np
 from evrt.errors import EvrtError, InputError, MissingError, require
 from evrt.events import microseconds
 from evrt.io.columns import column_source, holds_events, separate_layout, single_layout
+from evrt.io.result import FORMAT_VERSION
 from evrt.io.source import CutShort, Options, Source, choose_topic
 from evrt.io.table import parse_unit, stated_sensor
 
@@ -106,6 +107,8 @@ def open_source(path: Path, options: Options) -> Source:
             name, unit = "HDF5 (Prophesee)", "us"
         elif {"format_version", "window_us"} <= stated.keys():
             name, unit = "HDF5 (evrt result)", "us"
+            if stated["format_version"] > FORMAT_VERSION:
+                raise InputError("This result was written by a newer evrt. Upgrade evrt to read it.")
         elif "t_offset" in stated:
             name, unit = "HDF5 (DSEC)", "us"
         layout = separate_layout(datasets) if node is group else None

@@ -9,7 +9,7 @@ import numpy as np
 
 from evrt.conditioner import HOLD_US, JUMP_US, Conditioner
 from evrt.errors import EvrtError, EvrtWarning, InputError
-from evrt.events import MAX_SENSOR_SIDE, Sensor, check_sensor, pack_events
+from evrt.events import MAX_SENSOR_SIDE, check_sensor, pack_events
 from evrt.io.sensor_size import infer_sensor
 from evrt.io.source import Blocks, Columns, CutShort, Options, Source
 
@@ -57,6 +57,7 @@ class Recording:
         else:
             sensor, how = infer_sensor(_whole_part((source.places or source.blocks)()))
             self.sensor = check_sensor(sensor)
+        source.sensor = self.sensor
         self.notes = [
             "sensor {}x{}, {}".format(*self.sensor, how),
             f"time in {source.time_unit}, {source.time_unit_note}",
@@ -143,7 +144,7 @@ class Recording:
                 "Its events are far out of time order.\n"
                 "Sort them by time or, if they are being misread, give --time-unit or --columns."
             )
-        if self._sensor_inferred and conditioner.dropped > max(1000, total // 20):
+        if self._sensor_inferred and conditioner.dropped > max(1000, total // 100):
             raise InputError(
                 "Many events lie outside the sensor of {}x{} that was inferred.\n".format(*self.sensor)
                 + f"Give the size with --sensor WxH; each side is at most {MAX_SENSOR_SIDE}."

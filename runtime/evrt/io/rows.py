@@ -2,7 +2,9 @@
 
 import csv
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +16,8 @@ Types = dict[int, np.dtype | None]
 """The wanted columns, each with its likely type if known."""
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.I | re.A)
-_COMMENT = r"(?:#|%|//)[^\r\n]*"
+# A spreadsheet's error, such as #N/A, is a bad value and not a comment.
+_COMMENT = r"(?:#(?!(?i:n/a|div/0!|name\?|null!|num!|ref!|value!))|%|//|```)[^\r\n]*"
 _TRUTHS = {"true": "1", "false": "0", "on": "1", "off": "0"}
 _LOOKALIKES = {"\ufeff": "", "\u00a0": " ", "\u2212": "-"}
 
@@ -24,7 +27,7 @@ def split_cells(line: str, delimiter: str) -> list[str]:
     line = re.sub(_COMMENT, "", line).replace("\0", "\ufffd").replace("\u2212", "-").strip(" \r\n")
     if delimiter == " ":
         line = re.sub(r"\s", " ", line).strip()
-    cells = next(csv.reader([line[:4096]], delimiter=delimiter, skipinitialspace=True), [])
+    cells = next(csv.reader([line[:4096].replace("\r", " ")], delimiter=delimiter, skipinitialspace=True), [])
     cells = [cell.strip() for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
@@ -87,7 +90,9 @@ class Dialect:
             return None
         if not all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in table.schema.types):
             return None
-        return {index: table[str(index)].to_numpy() for index in types}
+        columns = {index: table[str(index)].to_numpy() for index in types}
+        finite = all(values.dtype.kind != "f" or np.isfinite(values).all() for values in columns.values())
+        return columns if finite else None
 
     def _tidy(self, block: bytes) -> list[bytes]:
         """The same lines without comments, padding, empty cells at the end, or words for numbers."""
@@ -95,9 +100,7 @@ class Dialect:
         for written, meant in (_LOOKALIKES | _TRUTHS).items():
             block = block.replace(written.encode(), meant.encode())
         if self.delimiter != ",":
-            block = block.replace(b'"', b"").replace(
-                b"." if self.decimal_point == "," else b",", self.decimal_point.encode()
-            )
+            block = block.translate(bytes.maketrans(b".,", 2 * self.decimal_point.encode()), b'"')
         if self.delimiter == " ":
             return [b" ".join(line.split()) for line in block.splitlines()]
         padding = f"{self.delimiter} \t".encode()
@@ -111,11 +114,23 @@ class Dialect:
         return f"has {bad[0][:30]!r} where a number belongs" if bad else None
 
 
-def dialect_of(line: str) -> Dialect | None:
+def _dialect_of(line: str) -> Dialect | None:
     """How the line is written, if it is a row of values."""
     for delimiter in ";\t|, ":
         cells = split_cells(line, delimiter)
         values = sum(map(_is_value, cells))
-        if values >= 3 and values > len(cells) - values:
+        if values >= 3 and 2 * values > sum(map(bool, cells)):
             return Dialect(delimiter, len(cells))
     return None
+
+
+def find_rows(lines: Iterable[str]) -> tuple[int, Dialect] | None:
+    """The index of the table's first row, and how it is written."""
+    rows = ((index, line, dialect) for index, line in enumerate(lines) if (dialect := _dialect_of(line)))
+    found = list(islice(rows, 2))
+    if len(found) == 2 and found[0][2] != found[1][2]:
+        # A title can be mostly numbers too, as with a date, but it has words and is unlike the row below.
+        _, line, dialect = found[0]
+        if not all(_is_value(cell) for cell in split_cells(line, dialect.delimiter) if cell):
+            del found[0]
+    return (found[0][0], found[0][2]) if found else None

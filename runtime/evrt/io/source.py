@@ -39,7 +39,7 @@ class Source:
     format: str
     blocks: Callable[[], Blocks]
     sensor: Sensor | None = None
-    """Where the file states it."""
+    """Where the file states it. `Recording` fills it in before it reads any block."""
     time_unit: str = "us"
     time_unit_note: str = "stated by the file"
     topic: str | None = None

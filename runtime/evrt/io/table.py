@@ -61,25 +61,32 @@ def has_events(fields: Mapping[str, Any]) -> bool:
     return all(field in fields for field in "txyp")
 
 
-def unnamed_columns(sample: Sequence[np.ndarray], given: str | None) -> tuple[dict[str, int], str]:
-    """The index of each field among columns that have no names, and a note of how that was decided."""
-    if given:
-        names = re.findall(r"[^\s,;]+", given) if re.search(r"[\s,;]", given) else list(given)
-        fields, _ = named_columns(names)
-        if not has_events(fields) or len(names) > len(sample):
-            raise InputError(
-                f"--columns {given} does not fit its {len(sample)} columns. "
-                "Name t, x, y and p once each, with _ for a column to skip."
-            )
-        return {field: names.index(name) for field, name in fields.items()}, f"{' '.join(names)}, given"
-    if len(sample) != 4:
+def given_columns(given: str, width: int) -> tuple[dict[str, int], str]:
+    """The index of each field in an order such as "x,y,p,t", and a note of it."""
+    names = re.findall(r"[^\s,;]+", given) if re.search(r"[\s,;]", given) else list(given)
+    fields, _ = named_columns(names)
+    if not has_events(fields) or len(names) > width:
         raise InputError(
-            f"It has {len(sample)} unnamed column(s), and events have four.\n"
-            "If t, x, y and p are among them, say where: --columns t,x,y,p,_"
+            f"--columns {given} does not fit its {width} columns. "
+            "Name t, x, y and p once each, with _ for a column to skip."
         )
-    ranks = {order: _rank(**dict(zip(order, sample, strict=True))) for order in _ORDERS}
+    return {field: names.index(name) for field, name in fields.items()}, f"{' '.join(names)}, given"
+
+
+def unnamed_columns(sample: Mapping[int, np.ndarray]) -> tuple[dict[str, int], str]:
+    """The index of each field, judged from the first values of each column, and a note of it."""
+    if len(sample) != 4:
+        remedy = "\nIf they are among these, say where, as in --columns t,x,y,p,_" if len(sample) > 4 else ""
+        raise InputError(
+            f"It has {len(sample)} unnamed columns, and events have four: t, x, y and p.{remedy}"
+        )
+    ranks = {order: _rank(**dict(zip(order, sample.values(), strict=True))) for order in _ORDERS}
     best = max((rank for rank in ranks.values() if rank), default=None)
-    orders = [order for order, rank in ranks.items() if rank == best] if len(sample[0]) else ["txyp"]
+    orders = (
+        [order for order, rank in ranks.items() if rank == best]
+        if any(map(len, sample.values()))
+        else ["txyp"]
+    )
     if len(orders) > 1:
         cause = (
             f"Its unnamed columns could be {' or '.join(','.join(order) for order in orders)}."
@@ -87,9 +94,7 @@ def unnamed_columns(sample: Sequence[np.ndarray], given: str | None) -> tuple[di
             else "Its columns do not look like a time, x, y and a polarity of 0/1 or ±1."
         )
         raise InputError(f"{cause}\nGive their order, as in --columns t,x,y,p")
-    return {
-        field: orders[0].index(field) for field in "txyp"
-    }, f"{' '.join(orders[0])}, inferred from the values"
+    return dict(zip(orders[0], sample, strict=True)), f"{' '.join(orders[0])}, inferred from the values"
 
 
 def _rank(t: np.ndarray, x: np.ndarray, y: np.ndarray, p: np.ndarray) -> tuple[bool, ...] | None:
@@ -123,7 +128,8 @@ def table_source(
     must_stay_whole = unit is None and is_whole(sample_times)
     if unit is None:
         unit, note = _infer_unit(sample_times)
-    _check_resolution(sample_times, unit)
+    # In float32, Unix seconds are whole numbers too, and must not pass for microseconds.
+    _check_resolution(sample_times, "s" if must_stay_whole and (sample_times[:1] > 1e9).any() else unit)
 
     def blocks(dtype: np.dtype) -> Blocks:
         for run, progress in columns(dtype.names or ()):
@@ -165,7 +171,7 @@ def _check_resolution(times: np.ndarray, unit: str) -> None:
         if step_ms > 10:
             raise InputError(
                 f"Its times are {times.dtype}, which at their size moves in steps of {step_ms:,.0f} ms.\n"
-                "Export them again as float64 or as integers."
+                "Export them again as float64 or as integers or, if the unit is misread, give --time-unit."
             )
 
 

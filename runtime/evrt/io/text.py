@@ -1,97 +1,123 @@
 """Tables of events as text: CSV and its relatives, as programs, spreadsheets and people write them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from evrt.errors import InputError
 from evrt.events import EVENT_DTYPE, Sensor
 from evrt.io.feed import PIECE_BYTES, Feed
-from evrt.io.rows import Dialect, Types, dialect_of, split_cells
+from evrt.io.rows import Dialect, find_rows, split_cells
 from evrt.io.source import Columns, CutShort, Options, Source
-from evrt.io.table import has_events, named_columns, parse_unit, table_source, unnamed_columns
+from evrt.io.table import given_columns, has_events, named_columns, parse_unit, table_source, unnamed_columns
 
 _SAMPLE_BYTES = 1 << 17
 _PIPE_SAMPLE_LINES = 64
+_NARROW_TYPES = {"x": np.uint16, "y": np.uint16, "p": np.int8}
 _SIZES = (
-    r"^[#%\s\"]*(?P<width>\d+)[ \t,;x×\"]+(?P<height>\d+)[ \t,;\"]*\r?$",
+    r"^[#% \t\"]*(?P<width>\d+)[ \t,;x×\"]+(?P<height>\d+)[ \t,;\"]*\r?$",
     r"\bwidth\W{1,4}(?P<width>\d+)\b.*\bheight\W{1,4}(?P<height>\d+)",
     r"\bheight\W{1,4}(?P<height>\d+)\b.*\bwidth\W{1,4}(?P<width>\d+)",
     r"\b(?:geometry|resolution|sensor|sensor.size)\W{1,4}(?P<width>\d+) ?[x×,] ?(?P<height>\d+)",
+    r"\bx@(?P<width>\d+)\W+y@(?P<height>\d+)",
 )
+
+
+@dataclass(frozen=True)
+class _Rows:
+    feed: Feed
+    start: int
+    first_line: int
+    dialect: Dialect
+    indexes: dict[str, int]
+    types: dict[str, np.dtype]
+
+    def columns(self, fields: Sequence[str]) -> Columns:
+        wanted = {self.indexes[field]: self.types.get(field) for field in fields}
+
+        def parse(block: bytes) -> dict[str, np.ndarray]:
+            run = self.dialect.parse(block, wanted, line)
+            return {field: run[self.indexes[field]] for field in fields}
+
+        rest, line, progress = b"", self.first_line, None
+        run = parse(b"")
+        for piece, progress in self.feed.pieces(self.start):
+            end = piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1
+            if end:
+                block, rest = rest + memoryview(piece)[:end], piece[end:]
+                run = parse(block)
+                line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+                yield run, progress
+            elif len(rest := rest + piece) > PIECE_BYTES:
+                raise CutShort(f"line {line} never ends")
+        # A last line with no end is whole if it has every cell, and its last cell is not a time that was cut.
+        try:
+            last = parse(rest)
+        except InputError:
+            raise CutShort("its last line is incomplete") from None
+        ends_in_time = "t" in last and self.indexes["t"] == self.dialect.width - 1
+        if ends_in_time and (last["t"][:, np.newaxis] < run["t"][-1:]).any():
+            raise CutShort("its last line is incomplete")
+        yield last, progress
 
 
 def open_source(feed: Feed, options: Options) -> Source:
     head = feed.head(lambda head: head.count(b"\n") > _PIPE_SAMPLE_LINES, _SAMPLE_BYTES)
     lines = head.splitlines(keepends=True)
-    above: list[str] = []
-    for line in lines:
-        text = line.decode("utf-8-sig", errors="replace")
-        if dialect := dialect_of(text):
-            break
-        above.append(text)
-    else:
-        if not _names(above, Dialect(",", 64)):
+    first_row, dialect = find_rows(map(_decode, lines)) or (len(lines), Dialect(",", 4))
+    above, rows = [_decode(line) for line in lines[:first_row]], lines[first_row:]
+    if not rows:
+        last = [line for line in above if line.strip()][-1:]
+        if not has_events(named_columns(_names(last, dialect))[0]):
             raise InputError(_why_not_a_table(head))
         return Source("text", lambda: iter([(np.empty(0, EVENT_DTYPE), 1.0)]), _stated_size(above))
 
-    rows = lines[len(above) :]
     sample = b"".join(rows if rows[-1].endswith((b"\n", b"\r")) else rows[:-1] or rows)
-    names = _names(above, dialect)
-    dialect = dialect.fitted(sample, lines[: len(above)])
-    first_line = len(above) + 1
+    dialect = dialect.fitted(sample, lines[:first_row])
+    filled = [index for index, cell in enumerate(split_cells(_decode(rows[0]), dialect.delimiter)) if cell]
     unit = note = None
-    if names and not options.columns:
-        fields, unit = named_columns(names)
-        indexes = {field: names.index(name) for field, name in fields.items()}
+    if options.columns:
+        indexes, note = given_columns(options.columns, dialect.width)
+    elif names := _names(above, dialect):
+        indexes, unit = _named_indexes(names, filled)
+        if max(indexes[field] for field in "txyp") >= dialect.width:
+            raise InputError(
+                f"Line {first_row + 1} has {dialect.width} values for its {len(names)} named columns."
+            )
     else:
-        values = dialect.parse(sample, dict.fromkeys(range(dialect.width)), first_line)
-        indexes, note = unnamed_columns(list(values.values()), options.columns)
+        indexes, note = unnamed_columns(dialect.parse(sample, dict.fromkeys(filled), first_row + 1))
     # The parser is quicker when told the types. A later row that does not fit them is still read.
-    first = dialect.parse(sample, dict.fromkeys(indexes[field] for field in "txyp"), first_line)
-    types: Types = {index: values.dtype for index, values in first.items()}
-    for field in "xy":
-        if first[indexes[field]].dtype.kind == "i":
-            types[indexes[field]] = np.dtype(np.uint16)
-    start = sum(map(len, lines[: len(above)]))
-
-    def columns(fields: Sequence[str]) -> Columns:
-        places = {field: indexes[field] for field in fields}
-        wanted = {index: types.get(index) for index in places.values()}
-        rest, line_number, run = b"", first_line, first
-        for piece, progress in feed.pieces(start):
-            piece = rest + piece
-            end = piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1
-            block, rest = piece[:end], piece[end:]
-            if len(rest) > PIECE_BYTES:
-                raise CutShort(f"line {line_number} never ends")
-            if block:
-                run = dialect.parse(block, wanted, line_number)
-                line_number += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-                yield {field: run[index] for field, index in places.items()}, progress
-        # A last line with no end is whole if it has every cell, and its last cell is not a time that was cut.
-        try:
-            last = dialect.parse(rest, wanted, line_number)
-        except InputError:
-            raise CutShort("its last line is incomplete") from None
-        if (time := places.get("t")) == dialect.width - 1 and (last[time][:, None] < run[time][-1:]).any():
-            raise CutShort("its last line is incomplete")
-        yield {field: last[index] for field, index in places.items()}, progress
-
+    first = dialect.parse(sample, dict.fromkeys(indexes[field] for field in "txyp"), first_row + 1)
+    types = {field: first[indexes[field]].dtype for field in "txyp"}
+    types |= {field: np.dtype(narrow) for field, narrow in _NARROW_TYPES.items() if types[field].kind == "i"}
+    # Two numbers above the rows are not a size after all if the events say otherwise.
+    sensor = _stated_size(above)
+    if (
+        sensor
+        and ((first[indexes["x"]] >= sensor[0]) | (first[indexes["y"]] >= sensor[1])).sum()
+        > 1 + len(rows) // 10
+    ):
+        sensor = None
+    table = _Rows(feed, sum(map(len, lines[:first_row])), first_row + 1, dialect, indexes, types)
     return table_source(
         "text",
-        columns,
+        table.columns,
         first[indexes["t"]],
         options,
-        sensor=_stated_size(above),
+        sensor=sensor,
         stated_unit=unit or _stated_unit(above),
-        has_labels="label" in indexes,
+        has_labels=indexes.get("label", dialect.width) < dialect.width,
         order_note=note,
     )
 
 
-def _names(lines: list[str], dialect: Dialect) -> list[str] | None:
+def _decode(line: bytes) -> str:
+    return line.decode("utf-8-sig", errors="replace")
+
+
+def _names(lines: list[str], dialect: Dialect) -> list[str]:
     """The names of the columns, from the last line above the rows that has them, even in a comment."""
     for line in reversed(lines):
         line = re.sub(r"^[\s\"]*(#+|%+|//)\s*((columns|format|fields)\s*[:=]\s*)?", "", line, flags=re.I)
@@ -100,9 +126,28 @@ def _names(lines: list[str], dialect: Dialect) -> list[str] | None:
         for delimiter in dict.fromkeys(f"{dialect.delimiter},; "):
             names = split_cells(line, delimiter)
             fields = named_columns(names)[0]
-            if has_events(fields) and max(names.index(fields[field]) for field in "txyp") < dialect.width:
+            # A sentence that mentions the fields has more words than there are columns.
+            fits = len(names) == dialect.width or (
+                delimiter == dialect.delimiter != " " and has_events(fields)
+            )
+            if fits and len(fields) >= 2:
                 return names
-    return None
+    return []
+
+
+def _named_indexes(names: list[str], filled: Iterable[int]) -> tuple[dict[str, int], str | None]:
+    fields, unit = named_columns(names)
+    indexes = {field: names.index(name) for field, name in fields.items()}
+    missing = [field for field in "txyp" if field not in fields]
+    spare = [index for index in filled if index not in indexes.values()]
+    if len(missing) == len(spare) == 1:
+        return indexes | {missing[0]: spare[0]}, unit
+    if missing:
+        raise InputError(
+            f"Its columns ({', '.join(names)}) have no {' or '.join(missing)}.\n"
+            "Rename them, or give their order, as in --columns t,x,y,p"
+        )
+    return indexes, unit
 
 
 def _stated_size(lines: list[str]) -> Sensor | None:
