@@ -1,12 +1,13 @@
 import json
 from collections import Counter
 
+import numpy as np
 import pytest
 from PIL import Image
 
 import evrt
 from evrt.cli import run
-from evrt.profiler import profile
+from evrt.profiler import profile, stretched
 from stand_in import SENSOR, BoxMethod, save, stream
 
 pytestmark = pytest.mark.usefixtures("box_method")
@@ -62,3 +63,11 @@ def test_the_command_prints_json_and_writes_a_plot_and_a_trace(tmp_path, monkeyp
     assert "whole window" in capsys.readouterr().out
     assert run(["profile", "in.npz", "--trace", "in.npz"]) == 2
     assert run(["profile", "in.npz", "--start", "99"]) == 2
+
+
+@pytest.mark.parametrize("to", [SENSOR, (200, 100), (20, 30)])
+def test_a_stretched_stream_fills_the_sensor_at_the_same_rate_for_each_pixel(to):
+    events = np.concatenate(list(stretched(stream(), SENSOR, to)))
+    assert (events["x"].max() + 1, events["y"].max() + 1) == to
+    assert len(events) / np.prod(to) == pytest.approx(20_000 / np.prod(SENSOR), rel=0.03)
+    assert (np.diff(events["t"]) >= 0).all()

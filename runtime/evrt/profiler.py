@@ -1,6 +1,7 @@
 """Times the pipeline that `infer` runs, window by window and stage by stage."""
 
 import json
+import math
 import re
 from array import array
 from collections import defaultdict
@@ -14,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from evrt.errors import InputError
+from evrt.events import Sensor, opaque
 from evrt.segmenter import Segmenter
 from evrt.timing import WINDOW, Record, Timer
 
@@ -22,6 +24,7 @@ OTHER = "other"
 """The part of a window that lies in no stage."""
 
 _WARM_UP_WINDOWS, _WARM_UP_S = 10, 0.2
+_EVENTS_AN_ARRAY = 2**19
 
 
 @dataclass
@@ -121,6 +124,18 @@ def profile(
     result.add(records, windows)
     result.busy_s = segmenter.busy_s
     return result
+
+
+def stretched(events: np.ndarray, sensor: Sensor, to: Sensor) -> Iterator[np.ndarray]:
+    """The same view on a sensor of another size, with as many events for each pixel. Simulating a large
+    sensor would take far longer than the profile."""
+    chance, growth = np.random.default_rng(0), math.prod(to) / math.prod(sensor)
+    for indices in np.array_split(np.arange(len(events)), 1 + int(len(events) * growth) // _EVENTS_AN_ARRAY):
+        copies = (growth + chance.random(len(indices))).astype(int)
+        piece = opaque(events).take(indices.repeat(copies)).view(events.dtype)
+        for axis, old, new in zip("xy", sensor, to, strict=True):
+            piece[axis] = (piece[axis] + chance.random(len(piece))) * (new / old)
+        yield piece
 
 
 def _warm_up(segmenter: Segmenter, arrays: Iterator[np.ndarray]) -> Iterable[np.ndarray]:

@@ -50,10 +50,11 @@ def profile(
     check_outputs(filter(None, [plot, trace]), filter(None, [path, model]))
     if path is None:
         from evrt.events import check_sensor
-        from evrt.scenes import demo_scene, simulate
+        from evrt.scenes import demo_scene
 
-        scene = simulate(0, check_sensor(sensor), duration_us=500_000) if sensor else demo_scene()
-        source = Input("the built-in scene", scene.sensor, [scene.events])
+        scene = demo_scene()
+        sensor = check_sensor(sensor or scene.sensor)
+        source = Input("the built-in scene", sensor, profiler.stretched(scene.events, scene.sensor, sensor))
     else:
         recording = read(
             path, sensor=sensor, time_unit=time_unit, columns=columns, start_us=start, end_us=end, topic=topic

@@ -35,9 +35,13 @@ def _identity(path: Path) -> object:
     return (path.stat().st_dev, path.stat().st_ino) if path.exists() else os.path.realpath(path)
 
 
-def _sibling(path: Path, ending: str) -> Path:
-    """A name of this process's own beside `path`, short enough for any file system."""
-    return path.with_name(f"{path.name[:50]}.{os.getpid()}-{hash(path.name) & 0xFFFF:04x}.{ending}")
+def _places(path: Path, ending: str) -> tuple[Path, Path]:
+    """The file that `path` leads to, its folder made, and a name of this process's own beside it."""
+    target = Path(os.path.realpath(path))
+    with naming(path):
+        target.parent.mkdir(parents=True, exist_ok=True)
+    # A long name is cut, so that any file system takes it.
+    return target, target.with_name(f"{target.name[:50]}.{os.getpid()}-{hash(target) & 0xFFFF:04x}.{ending}")
 
 
 @contextmanager
@@ -57,10 +61,8 @@ def staged(path: Path) -> Iterator[Path]:
     if is_stream(path):
         yield path
         return
-    target = Path(os.path.realpath(path))
-    partial = _sibling(target, "partial")
+    target, partial = _places(path, "partial")
     with naming(path):
-        target.parent.mkdir(parents=True, exist_ok=True)
         partial.touch(exist_ok=False)
     try:
         yield partial
@@ -80,10 +82,8 @@ def in_place(path: Path) -> Iterator[Path]:
     if is_stream(path):
         yield path
         return
-    target = Path(os.path.realpath(path))
-    earlier = _sibling(target, "earlier")
+    target, earlier = _places(path, "earlier")
     with naming(path):
-        target.parent.mkdir(parents=True, exist_ok=True)
         if target.exists() and target.stat().st_size:
             target.replace(earlier)
     try:
