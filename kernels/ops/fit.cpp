@@ -8,9 +8,11 @@ namespace {
 // A tile in which this many pairs of points meet, beyond chance, has half a vote.
 constexpr float kHalfVotePairs = 12;
 // A tile that asks to move its points by this share of a cell has half its vote.
-constexpr float kHalfVoteShift = 0.2f;
-// Votes that hold the zoom, roll and shear at zero where the scene says little about them.
-constexpr float kShapePrior = 0.02f;
+constexpr float kHalfVoteShift = 0.12f;
+// Votes that hold zoom and roll, and the rarer shears, at zero where the scene says little about them.
+constexpr float kTurnPrior = 0.2f, kShearPrior = 1.5f;
+// With fewer sure votes than this, a motion is what noise happens to agree on.
+constexpr float kLeastSupport = 0.6f;
 constexpr float kFine = 4096;  // Votes are summed this much finer than other fixed-point numbers.
 
 enum Total { kNormal = 0, kRight = 21, kMoments = 27, kTotals = 33 };
@@ -21,7 +23,7 @@ EVRT_FN void add_tile(const EvrtPoints& set, int tile, float cell, float radius,
   if (sums[kSquaredTime] <= 0) return;
   const Curvature h = curvature(sums);
   const float pair = from_fixed(sums[kSquaredTime]) / from_fixed(sums[kPoints]) / (cell * cell);
-  const float chance = pair * (kHalfVotePairs + chance_pairs(sums));
+  const float chance = pair * (kHalfVotePairs + 0.4f * chance_pairs(sums));
   float g[6];
   for (int k = 0; k < 6; ++k) g[k] = from_fixed(sums[kGradient + k]) / (k < 2 ? 1 : radius);
   const Vector own = h.solve({g[0], g[1]}, 0.1f * h.trace() + 0.25f * chance);
@@ -56,7 +58,7 @@ EVRT_FN void solve(float a[6][6], float* b, int n) {
 
 // The share of the image that the supporting tiles span: 1 if they cover it evenly.
 EVRT_FN float span(const EvrtPoints& set, const int64_t* moments, float radius) {
-  if (moments[0] <= 0) return 0;
+  if (from_fixed(moments[0]) / kFine <= kLeastSupport) return 0;
   float m[6];
   for (int k = 0; k < 6; ++k) m[k] = (float)moments[k] / (float)moments[0];
   const float tile = set.tile * set.tile / (12 * radius * radius);
@@ -80,7 +82,7 @@ int evrt_fit_step(void* queue, EvrtPoints set, int32_t freedoms, float cell, flo
       for (int j = 0; j <= i; ++j) normal[i][j] = normal[j][i] = from_fixed(set.work[k++]) / kFine;
     const float damping = 0.005f * (normal[0][0] + normal[1][1]) + 0.01f;
     for (int i = 0; i < freedoms; ++i) {
-      const float prior = i < 2 ? 0 : kShapePrior;
+      const float prior = i < 2 ? 0 : i < 4 ? kTurnPrior : kShearPrior;
       for (int k = 0; k < 6; ++k) {
         if (basis[i][k] == 0) continue;
         b[i] += basis[i][k] * (from_fixed(set.work[kRight + k]) / kFine - 0.5f * prior * motion[k] * radius);

@@ -9,7 +9,7 @@ namespace {
 // Windows. Beyond this age the background's path is too uncertain to line events up.
 constexpr float kOldest = 14;
 // The fit looks back far enough for the background to travel this many px, and no further, as its speed changes.
-constexpr float kFitTravel = 6;
+constexpr float kFitTravel = 10;
 
 // Follows a motion for `time`, to second order, and then applies `after`. Maps are laid out like motions.
 EVRT_FN void follow(const float* motion, float time, int width, int height, const float* after, float* map) {

@@ -23,7 +23,7 @@ SLOTS = 8
 _FRAME_DTYPE = np.dtype([("t_start", "i8"), ("count", "i4"), ("elapsed", "f4")])
 SLOT_POINTS = 12_288
 _TILE_POINTS = 96
-_LEAST_BACKGROUND_SPAN = 0.2  # A motion that only a smaller share of the image shows is an object's.
+_LEAST_BACKGROUND_SPAN = 0.25  # A motion that only a smaller share of the image shows is an object's.
 
 
 @dataclass(frozen=True)
