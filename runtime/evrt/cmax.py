@@ -53,10 +53,16 @@ class PointSet:
     """Points on a device, with the memory that a fit needs. Groups are tiles unless their number is given."""
 
     def __init__(
-        self, device: Device, size: Sensor, capacity: int, finest_cell: float, groups: int | None = None
+        self,
+        device: Device,
+        size: Sensor,
+        capacity: int,
+        finest_cell: float,
+        groups: int | None = None,
+        tile: int | None = None,
     ) -> None:
         width, height = size
-        tile = 32 * max(1, round(math.sqrt(width * height) / 300))
+        tile = tile or 32 * max(1, round(math.sqrt(width * height) / 300))
         groups = groups or math.ceil(width / tile) * math.ceil(height / tile)
         canvas = native.library("ops", device.build, "ops").evrt_canvas_size(width, height, finest_cell)
         self.device = device
@@ -101,20 +107,30 @@ class PointSet:
 
 
 class MotionFitter:
-    """Fits one motion to a run of events, from rest to ±3,200 px/s on each axis. Call it within `active()`."""
+    """Fits one motion to a run of events, from rest to ±3,200 px/s on each axis. Call it within `active()`.
 
-    def __init__(self, device: Device, sensor: Sensor) -> None:
+    Each square of `tile` px has about one vote, so the fit follows most of the image. For the events of one
+    object, make the whole sensor one tile.
+    """
+
+    def __init__(self, device: Device, sensor: Sensor, tile: int | None = None) -> None:
         self.device, self.sensor = device, sensor
-        self.points = PointSet(device, sensor, _MOST_POINTS, finest_cell=1)
+        self.points = PointSet(device, sensor, _MOST_POINTS, finest_cell=1, tile=tile)
         self.motion, self.rival = motion_buffer(device), motion_buffer(device)
+        self.span = 0.0
+        """The share of the image that the tiles which agree with the last fit span."""
 
-    def fit(self, events: Buffer, count: int, freedoms: int = 2) -> Motion:
-        """The motion of the first `count` events of an uploaded buffer, which are in time order."""
+    def fit(self, events: Buffer, count: int, freedoms: int = 2, guess: Motion | None = None) -> Motion:
+        """The motion of the first `count` events of an uploaded buffer, which are in time order.
+
+        With a `guess` there is no search: it is refined, and must be right to a few px over the events' time.
+        """
         if freedoms not in (2, 4, 6):
             raise InputError(f"A motion model has 2, 4 or 6 degrees of freedom, not {freedoms!r}.")
         times = events.host["t"][:count]
+        self.span = 0.0
         if count < 2 or times[0] == times[-1]:
-            return Motion()
+            return guess or Motion()
         points, motion, rival = self.points, self.motion, self.rival
         middle, duration = int(times[count // 2]), int(times[-1] - times[0])
 
@@ -133,12 +149,19 @@ class MotionFitter:
                 span_us *= 2
             return [*steps, *take(duration, _MOST_POINTS // 2), *points.climb(guess, (4, 4, 2, 2), freedoms)]
 
-        # The search needs a busy 10 ms. A sparse stream has none, but then it is slow, and rest is near enough.
-        from_rest = [self.device.zero(motion), *widen(motion, duration / 2)]
-        searched = [*take(_UNIT_US, _MOST_POINTS), points.search(rival), *widen(rival, _UNIT_US)]
-        steps = points.contest(motion, from_rest, rival, searched)
-        for step in (*steps, *take(duration, _MOST_POINTS), *points.climb(motion, (2, 1.5, 1.5), freedoms)):
+        if guess is None:
+            # The search needs a busy 10 ms. A sparse stream has none, but it is slow, and rest is near enough.
+            from_rest = [self.device.zero(motion), *widen(motion, duration / 2)]
+            searched = [*take(_UNIT_US, _MOST_POINTS), points.search(rival), *widen(rival, _UNIT_US)]
+            steps = points.contest(motion, from_rest, rival, searched)
+            steps += [*take(duration, _MOST_POINTS), *points.climb(motion, (2, 1.5, 1.5), freedoms)]
+        else:
+            motion.host[:6] = np.multiply(guess, _UNIT_US / 1e6)
+            self.device.upload(motion)
+            steps = [*take(duration, _MOST_POINTS // 4), *points.climb(motion, (3, 2, 2, 2), freedoms)]
+        for step in steps:
             step()
         self.device.download(motion)
         self.device.wait()
+        self.span = float(motion.host[6])
         return to_motion(motion.host, _UNIT_US)
