@@ -134,7 +134,9 @@ struct Encoding {
   size_t (*decode)(evrt_decoder*, const uint8_t*, size_t, size_t*, Event*, size_t);
 };
 
-template <class Word, void Step(Stream&, Word)> constexpr Encoding encoding() { return {sizeof(Word), run<Word, Step>}; }
+template <class Word, void Step(Stream&, Word)> constexpr Encoding encoding() {
+  return {sizeof(Word), run<Word, Step>};
+}
 
 // In the order of evrt_encoding.
 constexpr Encoding kEncodings[EVRT_ENCODINGS] = {

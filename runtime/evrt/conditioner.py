@@ -19,11 +19,11 @@ class Conditioner:
 
     An event waits until the stream is `hold_us` past it, so one that comes up to that late keeps its time.
     A later one, or a stray whose time is far from its neighbours', is kept but given the nearest time that
-    keeps the order. When the clock goes back by over JUMP_US and stays there, times carry on from where they were.
+    keeps the order. When the clock goes back and stays there, times carry on from where they were.
 
-    `hold_events` bounds the memory that waiting takes. Arrays are contiguous, and of EVENT_DTYPE or of a dtype that
-    adds fields after its four, which travel with the events. They are never changed. Unless `owned`, the caller may
-    reuse an array after `push`, so what waits is copied.
+    `hold_events` bounds the memory that waiting takes. Arrays are contiguous, and of EVENT_DTYPE or of a
+    dtype that adds fields after its four, which travel with the events. They are never changed. Unless
+    `owned`, the caller may reuse an array after `push`, so what waits is copied.
     """
 
     def __init__(
@@ -56,7 +56,7 @@ class Conditioner:
         return int(self._clock.floor_us) if self._clock.started else None
 
     def push(self, events: np.ndarray) -> list[np.ndarray]:
-        """The events that need wait no longer, in arrays that are never empty and may be views of `events`."""
+        """The events that need wait no longer, in arrays that are not empty and may be views of `events`."""
         opening = 0 if self._clock.started else _OPENING_EVENTS  # So that the rest can take the quick way.
         return [
             ready for part in (events[:opening], events[opening:]) if len(part) for ready in self._push(part)

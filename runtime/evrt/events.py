@@ -55,7 +55,7 @@ def match_fields(names: Iterable[str]) -> dict[str, str]:
 
 
 def microseconds(times: np.ndarray, unit: str) -> np.ndarray:
-    """Times as int64 µs. Decimals go to the nearest microsecond, whole nanoseconds to the one they fall in."""
+    """Times as int64 µs. Decimals are rounded to the nearest, and whole nanoseconds are rounded down."""
     unit_ns = TIME_UNITS_NS[check_time_unit(unit)]
     if times.dtype.kind not in "iuf":
         raise InputError(f"Event times must be numbers, not {times.dtype}.")

@@ -17,7 +17,8 @@ for number in "${!all[@]}"; do
   mkdir -p "corpus/$name"
   # libFuzzer's own limit is wall time, which a busy machine would shorten. This one ends it with SIGXCPU.
   status=0
-  { time (ulimit -c 0 -St "$seconds" && EVRT_FUZZ=$number ./fuzzer -max_len=8192 "corpus/$name"); } 2>"$name.log" || status=$?
+  { time (ulimit -c 0 -St "$seconds" && EVRT_FUZZ=$number ./fuzzer -max_len=8192 "corpus/$name"); } \
+    2>"$name.log" || status=$?
   if [[ $status != $((128 + $(kill -l XCPU))) ]]; then
     echo "$name: failed, see $folder/$name.log" && exit 1
   fi

@@ -121,3 +121,14 @@ def test_a_header_alone_is_an_empty_recording(save):
 def test_other_errors(save, text, encoding, cause):
     with pytest.raises(evrt.InputError, match=cause):
         evrt.read(save(text, encoding))
+
+
+@pytest.mark.parametrize("room_bytes", [1 << 30, 1000])
+def test_every_pass_is_whole_after_a_search_for_the_size(save, monkeypatch, room_bytes):
+    monkeypatch.setattr("evrt.io.lookahead._MEMORY_BYTES", 100)
+    monkeypatch.setattr("evrt.io.lookahead._MOST_BYTES", room_bytes)
+    events = random_events(50_000, (100, 100))
+    recording = evrt.read(save(rows("{t},{x},{y},{p}\n", events) + "12,"))
+    for _ in range(2):
+        with pytest.warns(EvrtWarning, match="last line is incomplete"):
+            assert_same(joined(recording), events)

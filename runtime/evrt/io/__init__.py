@@ -6,6 +6,8 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
+
 from evrt.errors import InputError
 from evrt.events import Sensor, check_sensor, check_time_unit
 from evrt.io import prophesee
@@ -40,11 +42,12 @@ def read(
 ) -> Recording:
     """Open a recording. Its content decides the format, not its suffix.
 
-    `sensor` and `time_unit` ("s", "ms", "us" or "ns") apply where the file states none. The events are those of
-    [start_us, end_us) on the recording's own clock. `topic` chooses among several cameras, and `columns`
-    (such as "x,y,p,t") orders a table's unnamed columns.
+    `sensor` and `time_unit` ("s", "ms", "us" or "ns") apply where the file states none. The events are
+    those of [start_us, end_us) on the recording's own clock. `topic` chooses among several cameras, and
+    `columns` (such as "x,y,p,t") gives the order of a table's columns.
 
-    RAW, DAT, AEDAT 2, .es and text can also come from a pipe or an open binary file, which is read once, as it arrives.
+    RAW, DAT, AEDAT 2, .es and text can also come from a pipe or an open binary file, which is
+    read once, as it arrives.
     """
     if isinstance(path, str | os.PathLike):
         origin: Path | BufferedIOBase = Path(os.path.expanduser(path))
@@ -61,6 +64,9 @@ def read(
         columns,
     )
     name = str(origin if isinstance(origin, Path) else getattr(origin, "name", "<stream>"))
+    # Freeing one large block raises glibc's thresholds, so that it reuses the memory of our arrays.
+    # Handing it back to the kernel and faulting it in again is a quarter of the time of a RAW file.
+    np.empty(1 << 23, np.uint8)
     with blame(name):
         if isinstance(origin, Path) and origin.is_fifo():
             origin = origin.open("rb")
@@ -104,6 +110,6 @@ def _events_in_folder(folder: Path) -> Path:
     found = [*folder.glob("events.txt")] or sorted(folder.glob("*.es"))
     if len(found) != 1:
         raise InputError(
-            "This folder is not one ROS 2 bag, nor one EVIMO2, EED or Ev-Airborne sequence. Name a file in it."
+            "This folder is not one ROS 2 bag or EVIMO2, EED or Ev-Airborne sequence. Name a file in it."
         )
     return found[0]

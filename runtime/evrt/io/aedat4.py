@@ -29,7 +29,7 @@ def _open_decoder(path: Path) -> Iterator[Any]:
 
 
 def _camera_names(path: Path) -> dict[str | None, str | None]:
-    """The camera of each track, from the XML in the header. faery would end the process if that were damaged."""
+    """Each track's camera, from the header's XML. faery would end the process if that were damaged."""
     with path.open("rb") as file:
         file.readline()
         header = file.read(min(int.from_bytes(file.read(4), "little"), _LARGEST_HEADER_BYTES))

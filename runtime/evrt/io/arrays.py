@@ -126,7 +126,7 @@ def _why_no_events(arrays: dict[str, _StoredArray]) -> str:
     if not arrays:
         return "It is a zip archive with no NumPy arrays. Unpack it, or save a spreadsheet as CSV."
     contents = ", ".join(
-        f"{name} ({'a pickle, which evrt never loads' if array.dtype.hasobject else f'{array.dtype} {array.shape}'})"
+        f"{name} (a pickle, never loaded)" if array.dtype.hasobject else f"{name} {array.shape}"
         for name, array in list(arrays.items())[:8]
     )
-    return f"It holds no events, only {contents}.\nSave plain arrays t, x, y and p, or one N×4 or structured array."
+    return f"It holds no events, only {contents}.\nSave plain arrays t, x, y and p, or one N×4 table."

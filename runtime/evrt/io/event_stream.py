@@ -1,6 +1,6 @@
 """Event Stream (.es), in its DVS and ATIS types.
 
-Not through faery, which stops at the first event off the sensor and does not tell a cut file from a whole one.
+Not through faery, which stops at the first event off the sensor and is silent about a cut file.
 """
 
 import struct

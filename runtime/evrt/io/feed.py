@@ -13,7 +13,7 @@ Pieces = Iterator[tuple[bytes, float | None]]
 
 
 class Feed:
-    """A file, which can be read again and again, or a pipe, which is read once and never waited on needlessly."""
+    """A file, which can be read many times, or a pipe, which is read once and as it arrives."""
 
     def __init__(self, origin: Path | BufferedIOBase) -> None:
         self.origin = origin

@@ -155,8 +155,8 @@ def _load_filters(dataset: h5py.Dataset) -> None:
         if code == _ECF_FILTER:
             raise MissingError(
                 "Its events are packed with Prophesee's ECF codec, whose HDF5 plugin is not installed.\n"
-                "Build github.com/prophesee-ai/hdf5_ecf (or install Metavision) and set HDF5_PLUGIN_PATH to the "
-                "plugin's folder, or use the .raw file that this one was made from."
+                "Build github.com/prophesee-ai/hdf5_ecf (or install Metavision) and set HDF5_PLUGIN_PATH "
+                "to the plugin's folder, or use the .raw file that this one was made from."
             )
         require("hdf5plugin", "io", "This compressed HDF5 file")
         if not h5py.h5z.filter_avail(code):

@@ -104,9 +104,6 @@ class Recording:
     def _pass(self, blocks: Callable[[], Blocks]) -> Iterator[np.ndarray]:
         conditioner = self._conditioner = Conditioner(self.sensor, self._hold_us, _HOLD_EVENTS, owned=True)
         self.progress = 0.0
-        # Freeing one large block raises glibc's thresholds, so that it reuses the memory of our arrays. Handing it
-        # back to the kernel and faulting it in again took a quarter of the time of reading a RAW file.
-        np.empty(1 << 23, np.uint8)
         with blame(self.name):
             for events in self._conditioned(blocks(), conditioner):
                 if self._start_us is not None and events["t"][0] < self._start_us:

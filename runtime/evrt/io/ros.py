@@ -1,4 +1,4 @@
-"""Event messages in ROS bags. They are taken apart here, as a general deserialiser makes an object of each event."""
+"""Event messages in ROS bags, taken apart here since a general deserialiser makes an object an event."""
 
 import re
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ class _Packet:
 
 
 class _Fields:
-    """Reads a message's fields in turn. CDR aligns each number, counting from after its four-byte preamble."""
+    """Reads a message's fields in turn. CDR aligns each number, counting from the end of its preamble."""
 
     def __init__(self, data: bytes, cdr: bool) -> None:
         if cdr and data[:2] != b"\0\1":

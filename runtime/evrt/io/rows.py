@@ -1,4 +1,4 @@
-"""The rows of a text table as columns of numbers. Arrow parses them; rows that it refuses are tidied first."""
+"""The rows of a text table as columns of numbers. Arrow parses them, tidied if it refuses them."""
 
 import csv
 import re
@@ -49,7 +49,8 @@ class Dialect:
 
     def fitted(self, sample: bytes, above: list[bytes]) -> "Dialect":
         comma = rb'"-?\d+,\d+"' if self.delimiter == "," else rb"\d,\d"
-        point = "," if re.search(comma, re.sub(_COMMENT.encode(), b"", sample)) else "."
+        possible = (b'"' if self.delimiter == "," else b",") in sample  # Far quicker than the search.
+        point = "," if possible and re.search(comma, re.sub(_COMMENT.encode(), b"", sample)) else "."
         return replace(self, decimal_point=point, headings=frozenset(self._tidy(b"".join(above))))
 
     def parse(self, block: bytes, types: Types, first_line: int) -> dict[int, np.ndarray]:

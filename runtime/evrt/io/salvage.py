@@ -58,7 +58,7 @@ def ros1(path: Path) -> Iterator[Message]:
                 yield channels[header["conn"]], _take(file, size)
             elif kind != RecordType.CHUNK:
                 _take(file, size)
-            # The records of a plain chunk simply follow, which also serves a last one whose size was never written.
+            # A plain chunk's records simply follow, even in a last one whose size was never written.
             elif (compression := header.get_string("compression")) != "none":
                 yield from records(BytesIO(decompressors[compression](_take(file, size))))
 
@@ -129,7 +129,7 @@ def sqlite(path: Path) -> Iterator[Message]:
         database.execute("PRAGMA writable_schema=ON")  # Lets a file be shorter than its header says.
         topics = database.execute("SELECT id, name, type FROM topics")
         channels = {number: Channel(name, type, True) for number, name, type in topics}
-        # SQLite fills a cut page with zeros, so a message counts as whole only once the next one has been read.
+        # SQLite fills a cut page with zeros, so a message is whole only once the next has been read.
         previous: list[Message] = []
         for number, data in database.execute("SELECT topic_id, data FROM messages ORDER BY id"):
             yield from previous

@@ -23,7 +23,7 @@ _EARLY_EVENTS = 1 << 18
 
 
 def infer_sensor(places: Iterable[Mapping[str, np.ndarray] | np.ndarray]) -> tuple[Sensor, str]:
-    """The size that the events' x and y point to, and the rule that gave it. Reads only as far as it needs to."""
+    """The size that x and y point to, and the rule that gave it. Reads only as far as it needs to."""
     counts = np.zeros((2, OFF_SENSOR + 1), np.int64)  # Events in each column and in each row.
     total = 0
     for run in places:

@@ -14,7 +14,7 @@ BLOCK_EVENTS = 1 << 16
 LABELLED_DTYPE = np.dtype([*EVENT_DTYPE.descr, ("label", "<i4")])
 
 Blocks = Iterator[tuple[np.ndarray, float | None]]
-"""Events as the file has them, in arrays that are the receiver's to keep, each with the share of the file read."""
+"""Events as the file has them, in arrays that the receiver may keep, each with the share of the file read."""
 
 Columns = Iterator[tuple[Mapping[str, np.ndarray], float | None]]
 """The same as unconverted runs of some of t, x, y, p and label."""
@@ -46,8 +46,8 @@ class Source:
     topics: Sequence[str] = ()
     labelled_blocks: Callable[[], Blocks] | None = None
     """The same in LABELLED_DTYPE, where the file holds labels."""
-    places: Callable[[], Columns] | None = None
-    """Only x and y, where those are quicker to read than whole events."""
+    places: Callable[[], Columns | Blocks] | None = None
+    """The way to read x and y when the size has to be inferred, if not `blocks`."""
     columns: str | None = None
     """The order taken for columns that have no names."""
 

@@ -20,8 +20,8 @@ from evrt.events import (
 )
 from evrt.io.source import LABELLED_DTYPE, Blocks, Columns, Options, Source
 
-SAMPLE_ROWS = 8192
-"""Enough to tell the columns apart, even where thousands of events share a time."""
+SAMPLE_ROWS = 2048
+"""Enough to tell the columns apart, even where a thousand events share a time."""
 
 _UNIT_SPELLINGS = {
     "s": "s|secs?|seconds?",
@@ -39,7 +39,7 @@ def parse_unit(word: str) -> str | None:
 
 
 def named_columns(names: Iterable[str]) -> tuple[dict[str, str], str | None]:
-    """Which names stand for t, x, y, p and label, and the time unit where a name such as "Time (ms)" has one."""
+    """Which names stand for t, x, y, p and label, and the unit in a name such as "Time (ms)"."""
     plain: dict[str, str] = {}
     units = {}
     for name in names:
@@ -104,7 +104,7 @@ def _rank(t: np.ndarray, x: np.ndarray, y: np.ndarray, p: np.ndarray) -> tuple[b
     if min(((place >= 0) & (place < MAX_SENSOR_SIDE)).mean() for place in (x, y)) < 0.5:
         return None
     steps = np.diff(t.astype(np.float64))
-    rises = np.count_nonzero(steps > 0)
+    rises = int(np.count_nonzero(steps > 0))
     # Time climbs even where it is out of order, while a coordinate goes back and forth.
     stride = max(1, len(t) // 32)
     climbs = len(t) > 1 and (np.diff(t[::stride].astype(np.float64)) >= 0).mean() > 0.9

@@ -9,9 +9,18 @@ import numpy as np
 from evrt.errors import InputError
 from evrt.events import EVENT_DTYPE, Sensor
 from evrt.io.feed import PIECE_BYTES, Feed
+from evrt.io.lookahead import Lookahead
 from evrt.io.rows import Dialect, find_rows, split_cells
 from evrt.io.source import Columns, CutShort, Options, Source
-from evrt.io.table import given_columns, has_events, named_columns, parse_unit, table_source, unnamed_columns
+from evrt.io.table import (
+    SAMPLE_ROWS,
+    given_columns,
+    has_events,
+    named_columns,
+    parse_unit,
+    table_source,
+    unnamed_columns,
+)
 
 _SAMPLE_BYTES = 1 << 17
 _PIPE_SAMPLE_LINES = 64
@@ -67,7 +76,7 @@ def open_source(feed: Feed, options: Options) -> Source:
     head = feed.head(lambda head: head.count(b"\n") > _PIPE_SAMPLE_LINES, _SAMPLE_BYTES)
     lines = head.splitlines(keepends=True)
     first_row, dialect = find_rows(map(_decode, lines)) or (len(lines), Dialect(",", 4))
-    above, rows = [_decode(line) for line in lines[:first_row]], lines[first_row:]
+    above, rows = [_decode(line) for line in lines[:first_row]], lines[first_row:][:SAMPLE_ROWS]
     if not rows:
         last = [line for line in above if line.strip()][-1:]
         if not has_events(named_columns(_names(last, dialect))[0]):
@@ -101,7 +110,7 @@ def open_source(feed: Feed, options: Options) -> Source:
     ):
         sensor = None
     table = _Rows(feed, sum(map(len, lines[:first_row])), first_row + 1, dialect, indexes, types)
-    return table_source(
+    source = table_source(
         "text",
         table.columns,
         first[indexes["t"]],
@@ -111,6 +120,10 @@ def open_source(feed: Feed, options: Options) -> Source:
         has_labels=indexes.get("label", dialect.width) < dialect.width,
         order_note=note,
     )
+    if not (sensor or options.sensor):
+        ahead = Lookahead(source.blocks)
+        source.places, source.blocks = ahead.scan, ahead.blocks
+    return source
 
 
 def _decode(line: bytes) -> str:
