@@ -24,9 +24,6 @@ template <class T> inline T load(const uint8_t* bytes) {
 
 constexpr size_t kMostEventsInAWord = 32;
 
-// A vector's start moves on with each vector, but never wraps back on to the sensor.
-inline uint32_t advanced(uint32_t base, uint32_t pixels) { return base < 0x8000 ? base + pixels : base; }
-
 size_t decode_evt3(evrt_decoder* decoder, const uint8_t* bytes, size_t size, size_t* used, Event* events,
                    size_t capacity);
 

@@ -83,7 +83,7 @@ inline void libcaer_cmp(Stream& s, uint16_t word) {
     case 5:
       for (uint32_t mask = value & 255; mask; mask &= mask - 1)
         s.emit(t, s.d.line, s.d.base + __builtin_ctz(mask), s.d.polarity);
-      s.d.base = advanced(s.d.base, 8);
+      s.d.base += s.d.base & 0x8000 ? 0 : 8;  // Never so far that it wraps back on to the sensor.
   }
 }
 
