@@ -7,9 +7,43 @@ from typing import Any
 import torch
 
 from evrt import bundle
-from evrt_export.checkpoint import checkpoint_bytes
+from evrt.errors import InputError
+from evrt_export import adapters, lora
+from evrt_export.checkpoint import checkpoint_bytes, load_checkpoint
 from evrt_export.graph import export_graph
 from evrt_export.model import Network
+
+
+def export_checkpoint(
+    checkpoint: str | Path, folder: Path, adapter_path: Path | None = None, alpha: float | None = None
+) -> bundle.Bundle:
+    """Write a checkpoint's bundle, with that adapter merged. `alpha` serves one that does not record its own."""
+    network, training, _ = load_checkpoint(checkpoint)
+    _check_folder(folder)
+    if adapter_path:
+        source = bundle.locate(checkpoint) or Path(checkpoint)
+        if folder.resolve() == source.resolve() or (folder / bundle.WEIGHTS).resolve() == source.resolve():
+            raise InputError(f"{folder} holds the weights that the adapter needs. Choose another folder.")
+        base = lora.fingerprint(network)
+        adapter = adapters.load(adapter_path, network, base, alpha)
+        lora.attach(network, adapter)
+        lora.merge(network)
+        merged = {"name": adapter_path.resolve().name, "base": base, "parameters": adapter.size}
+        training = training | {"adapters": [*training.get("adapters", []), merged]}
+    if not all(tensor.isfinite().all() for tensor in network.state_dict().values()):
+        raise InputError(f"{checkpoint} holds weights that are not finite. Train again at a lower rate.")
+    return export_ownership(network, training, folder)
+
+
+def _check_folder(folder: Path) -> None:
+    """An earlier bundle is replaced. Anything else that has its files' names is not ours to replace."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"The output {folder} is a file. A bundle is a folder.")
+    taken = [
+        path for name in (bundle.MANIFEST, bundle.GRAPH, bundle.WEIGHTS) if (path := folder / name).exists()
+    ]
+    if taken and not (taken[0].name == bundle.MANIFEST and b'"kind": "ownership"' in taken[0].read_bytes()):
+        raise InputError(f"{taken[0]} is not part of an ownership bundle. Choose another folder.")
 
 
 def export_ownership(network: Network, training: Mapping[str, Any], folder: Path) -> bundle.Bundle:

@@ -155,6 +155,6 @@ def _mask_values(files: list[Path], shape: tuple[int, ...]) -> np.ndarray:
     if len(values) > _MAX_OBJECTS + 1 or len(values - solid) > 1:
         raise InputError(
             f"The masks in {files[0].parent} have {len(values) - 1} values, which looks like smoothed edges.\n"
-            f"Render up to {_MAX_OBJECTS} objects, one value each, without anti-aliasing or JPEG."
+            f"Render up to {_MAX_OBJECTS} objects, a value each, without anti-aliasing or JPEG."
         )
     return np.array(sorted(values))
