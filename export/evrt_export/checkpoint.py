@@ -1,7 +1,6 @@
 """Checkpoints: one safetensors file, which is also the weights file of a bundle."""
 
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -27,12 +26,6 @@ def checkpoint_bytes(
     header = {"format_version": FORMAT_VERSION, "network": network.variant.name, "training": training}
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     return bytes(safetensors.torch.save(plain, {"evrt": json.dumps(header)}))
-
-
-def save_checkpoint(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    partial.write_bytes(content)
-    partial.replace(path)
 
 
 def load_checkpoint(

@@ -2,16 +2,20 @@
 
 import copy
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, distributed
 
 from evrt.errors import InputError
+from evrt.events import Sensor
+from evrt.io.staging import staged
 from evrt.scenes import Scene
-from evrt_export.checkpoint import CHECKPOINT, checkpoint_bytes, load_checkpoint, save_checkpoint
+from evrt.scores.scenes import load_scenes
+from evrt_export.checkpoint import CHECKPOINT, checkpoint_bytes, load_checkpoint
 from evrt_export.feed import UNROLL, recorded_lanes, simulated_lanes
 from evrt_export.losses import WEIGHTS
 from evrt_export.model import create_network
@@ -27,7 +31,7 @@ class Recipe:
     network: str = "small"
     steps: int = 30_000
     seed: int = 0
-    rate: float = 0.003
+    rate: float = 0.002
     ownership_weight: float = 1.0
     start: str | None = None
     """A checkpoint or bundle to start from, in place of random weights."""
@@ -35,15 +39,40 @@ class Recipe:
     """The names of the scenes trained on; none for the simulator's endless ones."""
 
 
+def plan(folder: Path, data: Sequence[Path], chosen: Mapping[str, Any]) -> tuple[Recipe, int]:
+    """The recipe of the folder's run, or the default one, with the chosen fields; and the steps that are done."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"The output {folder} is a file. Name a folder for the run.")
+    names = tuple(path.resolve().name for path in data)
+    if not (folder / CHECKPOINT).exists():
+        inherited = {"network": load_checkpoint(chosen["start"])[0].variant.name} if "start" in chosen else {}
+        return Recipe(**inherited | dict(chosen), data=names), 0
+    training = load_checkpoint(folder / CHECKPOINT)[1]
+    done, earlier = training.pop("steps_done"), tuple(training.pop("data"))
+    if earlier != names:
+        raise InputError(
+            f"The run in {folder} trains on {', '.join(earlier) or 'simulated scenes'}.\n"
+            f"Name the same data to go on, or begin a new run from it: --start {folder} -o NEW."
+        )
+    return Recipe(**training | dict(chosen), data=names), done
+
+
+def read_scenes(data: Sequence[Path], sensor: Sensor | None, time_unit: str | None) -> Iterator[Scene]:
+    for path in data:
+        yield from load_scenes(path, sensor, time_unit)
+
+
 def train(
-    folder: Path,
-    recipe: Recipe,
-    scenes: Sequence[Scene] = (),
-    report: Callable[[int, dict[str, float]], object] = lambda step, losses: None,
-) -> Path:
-    """Train to `recipe.steps`, going on from the folder's checkpoint if it has one. Returns the checkpoint."""
+    folder: Path, recipe: Recipe, scenes: Iterable[Scene] = (), threads: int | None = None
+) -> Generator[tuple[int, dict[str, float]], None, None]:
+    """Train to `recipe.steps`, going on from the folder's checkpoint if it has one.
+
+    Gives the steps done and the losses after each step, and saves the checkpoint when it ends or is closed.
+    """
     path = folder / CHECKPOINT
     torch.manual_seed(recipe.seed)
+    if threads:
+        torch.set_num_threads(threads)
     first, extra = 0, dict[str, Tensor]()
     if path.exists():
         average, training, extra = load_checkpoint(path)
@@ -59,20 +88,20 @@ def train(
 
     rank = distributed.get_rank() if distributed.is_initialized() else 0
     seed, encoding = (recipe.seed, rank, first), average.variant.encoding
-    feed = (
-        recorded_lanes((make_clip(s, encoding) for s in scenes), seed)
-        if scenes
-        else simulated_lanes(encoding, seed)
-    )
+    clips = (make_clip(scene, encoding) for scene in scenes)
+    feed = recorded_lanes(clips, seed) if recipe.data else simulated_lanes(encoding, seed)
     if not feed:
         raise InputError(f"Training needs a recording with events in at least {UNROLL} windows.")
     folder.mkdir(parents=True, exist_ok=True)
 
     def save(done: int) -> None:
         if rank == 0:
-            save_checkpoint(
-                path, checkpoint_bytes(average, asdict(recipe) | {"steps_done": done}, _progress(trainer))
-            )
+            training = asdict(recipe) | {
+                "start": recipe.start and Path(recipe.start).name,
+                "steps_done": done,
+            }
+            with staged(path) as file:
+                file.write_bytes(checkpoint_bytes(average, training, _progress(trainer)))
 
     done, saved = first, time.monotonic()
     try:
@@ -82,14 +111,13 @@ def train(
                 for kept, now in zip(average.parameters(), trainer.network.parameters(), strict=True):
                     kept.lerp_(now, max(1 / _AVERAGE_STEPS, 10 / (done + 10)))
             done += 1
-            report(done, losses)
             if time.monotonic() - saved > _SAVE_EVERY_S:
                 save(done)
                 saved = time.monotonic()
+            yield done, losses
     finally:
         if done > first:
             save(done)
-    return path
 
 
 def _progress(trainer: Trainer) -> dict[str, Tensor]:

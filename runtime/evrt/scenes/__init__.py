@@ -2,5 +2,6 @@
 
 from evrt.scenes.scene import Scene, ownership_field
 from evrt.scenes.simulator import demo_scene, simulate
+from evrt.scenes.world import FRAME_US
 
-__all__ = ["Scene", "demo_scene", "ownership_field", "simulate"]
+__all__ = ["FRAME_US", "Scene", "demo_scene", "ownership_field", "simulate"]
