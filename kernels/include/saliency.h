@@ -71,3 +71,60 @@ int evrt_mean_field(void* queue, const float* mask, const float* near_mass, cons
    `layers` (6, height, width) and `peaks` (6) are scratch. */
 int evrt_sharpness(void* queue, const float* image, int width, int height, float* layers, int32_t* peaks,
                    float* map);
+
+/* ---- Which motion explains which events ---- */
+
+/* An evrt.Motion. */
+typedef struct {
+  float vx, vy, xx, xy, yx, yy;
+} evrt_motion;
+
+/* Events of [t_start, t_end), and a grid (rows, columns) of `cell` px over their sensor at the time t_frame.
+   A motion takes an event to where its point of the scene is at that time. */
+typedef struct {
+  const void* events;
+  int count, width, height, columns, rows;
+  float cell;
+  int64_t t_start, t_end, t_frame;
+} evrt_chunk;
+
+/* Marks the events of pixels that fire far more often than their neighbours. `counts` is scratch, one a pixel. */
+int evrt_mark_hot_events(void* queue, evrt_chunk chunk, int32_t* counts, uint8_t* hot);
+
+typedef struct {
+  float x, y;   /* where the motion takes it */
+  float phase;  /* its time, from -0.5 to 0.5 over the chunk */
+  float weight; /* undoes how the border cuts its view short; 0 where too little is left */
+  int32_t event, polarity;
+} evrt_carried;
+
+typedef struct {
+  evrt_carried* list; /* (count): the events that the motion takes into the box of cells */
+  int32_t* listed;    /* how many */
+  int32_t* canvas;    /* (2, canvas_rows, canvas_columns, 4), zeroed once; its sides are powers of two */
+  int canvas_columns, canvas_rows;
+  int left, top, right, bottom; /* the box; the last two lie outside it */
+} evrt_focus;
+
+/* For each event that the motion takes into the box, the density of its polarity there, counting other events
+   by the square of how much earlier or later they came. It is -1 where the motion soon leaves the sensor. */
+int evrt_event_support(void* queue, evrt_chunk chunk, evrt_motion motion, evrt_focus focus, float* support);
+
+/* After that, sums in each cell the events' log ratios of `support` to `baseline`, with `floor` added to both,
+   and counts them. `maps` is (2, rows, columns), and `totals` scratch of that size. */
+int evrt_gather_gains(void* queue, evrt_chunk chunk, evrt_focus focus, const float* support,
+                      const float* baseline, float floor, int32_t* totals, float* maps);
+
+/* The image (rows, columns) of the events under the motion. `totals` is scratch of that size. */
+int evrt_focus_events(void* queue, evrt_chunk chunk, evrt_motion motion, int32_t* totals, float* image);
+
+/* The value of a map (rows, columns) where the motion takes each event. */
+int evrt_sample_map(void* queue, evrt_chunk chunk, evrt_motion motion, const float* map, float* values);
+
+/* Block matching. With `background` taken out, the events around t_frame are cut into 10 slices of `slice_us`,
+   and each tile of 8 x 8 cells is compared with the slices `lag` (2 to 9) earlier, at every shift of up to 8 cells.
+   `best` (tile rows, tile columns, 3) is the shift in cells that fits best around a tile, and how much better
+   than none. `counts` is 20 a cell and `stacks` 32, on the tiles' grid with a border of 8 cells; `sums` is
+   2 x 17 x 17 a tile. */
+int evrt_match_tiles(void* queue, evrt_chunk chunk, evrt_motion background, float slice_us, int lag,
+                     int32_t* counts, int16_t* stacks, int32_t* sums, float* best);

@@ -11,10 +11,7 @@ constexpr float kUnit = 32000;
 constexpr float kWeakEdge = 1e-5f;
 
 EVRT_FN float cosine(const int16_t* features, int a, int b, int depth) {
-  const int16_t *first = features + (int64_t)a * depth, *second = features + (int64_t)b * depth;
-  int32_t total = 0;
-  for (int k = 0; k < depth; ++k) total += first[k] * second[k];
-  return total / (kUnit * kUnit);
+  return dot(features + (int64_t)a * depth, features + (int64_t)b * depth, depth) / (kUnit * kUnit);
 }
 
 // Sums term(0..count) in an order that is the same on every device and that the CPU can vectorise.

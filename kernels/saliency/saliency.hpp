@@ -12,6 +12,12 @@ namespace evrt {
 // The time surface's colour where nothing fired.
 constexpr float kGrey = 41;
 
+EVRT_FN int32_t dot(const int16_t* a, const int16_t* b, int length) {
+  int32_t total = 0;
+  for (int k = 0; k < length; ++k) total += a[k] * b[k];
+  return total;
+}
+
 // Floats that are not negative are ordered as their bits are, so an integer maximum finds their peak.
 EVRT_FN void raise_peak(int32_t* peak, float value) {
   int32_t bits;

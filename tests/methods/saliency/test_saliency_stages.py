@@ -8,9 +8,9 @@ from scipy import ndimage
 
 from evrt.methods.saliency.cut import FUSIONS, NormalisedCut
 from evrt.methods.saliency.edges import BilateralSolver, DenseCrf
-from evrt.methods.saliency.filters import gaussian, resizer
-from evrt.methods.saliency.kernels import constant, get
-from evrt.methods.saliency.pictures import Painter
+from evrt.methods.saliency.filters import Resizer, gaussian
+from evrt.methods.saliency.kernels import constant, get, run
+from evrt.methods.saliency.pictures import FlowPainter
 from evrt.methods.saliency.propagation import MaskPropagation
 from evrt.methods.saliency.sharpness import Sharpness
 
@@ -31,18 +31,23 @@ def iou(a, b):
     return (a & b).sum() / (a | b).sum()
 
 
+def paint(device, surface):
+    picture = device.buffer((3, *surface.shape), np.float32)
+    run(device, "colour_surface", floats(device, surface), surface.size, picture)
+    return picture
+
+
 def painted_surface(device, shape, seed=0):
     random = np.random.default_rng(seed)
     surface = random.choice([0, 0, 0, 0.5, 0.51, 1, -0.3, -0.31, -1], shape)
-    painter = Painter(device, shape[::-1])
-    return surface, painter.surface(floats(device, surface), painter.new_picture())
+    return surface, paint(device, surface)
 
 
 @pytest.mark.parametrize("kind", [Image.Resampling.LANCZOS, Image.Resampling.BICUBIC])
 @pytest.mark.parametrize("size", [(48, 32), (7, 5), (1, 1)])
 def test_resizing_is_pillows(device, kind, size):
     image = np.random.default_rng(0).random((2, 18, 19), np.float32)
-    result = get(device, resizer(device, image.shape, size, kind)(floats(device, image)))
+    result = get(device, Resizer(device, (2,), size, kind)(floats(device, image)))
     np.testing.assert_allclose(
         result, [Image.fromarray(plane).resize(size, kind) for plane in image], atol=1e-5
     )
@@ -50,7 +55,7 @@ def test_resizing_is_pillows(device, kind, size):
 
 def test_blur_is_gaussian_on_every_axis(device):
     volume = np.random.default_rng(0).random((4, 20, 15))
-    result = get(device, gaussian(device, volume.shape, 2)(floats(device, volume)))
+    result = get(device, gaussian(device, volume.shape, 2, (0, 1, 2))(floats(device, volume)))
     expected = ndimage.gaussian_filter(volume, 2, mode="constant", truncate=3)
     np.testing.assert_allclose(result / result.sum(), expected / expected.sum(), rtol=1e-4)
 
@@ -65,8 +70,7 @@ def test_surface_colours(device):
 def test_flow_colours(device):
     flow = np.random.default_rng(0).normal(size=(2, 30, 40))
     flow[:, 0, 0] = 0
-    painter = Painter(device, (40, 30))
-    picture = get(device, painter.flow(floats(device, flow), painter.new_picture()))
+    picture = get(device, FlowPainter(device, (30, 40))(floats(device, flow)))
     np.testing.assert_allclose(picture, reference.colour_flow(flow), atol=1)
     assert (picture[:, 0, 0] == 255).all()
 
@@ -126,8 +130,7 @@ def test_bilateral_solver_gives_the_published_masks(device, recordings):
 def test_dense_crf(device):
     surface = np.zeros((40, 44))
     surface[10:28, 12:30] = 1
-    painter = Painter(device, (44, 40))
-    picture = painter.surface(floats(device, surface), painter.new_picture())
+    picture = paint(device, surface)
     mask = np.roll(surface, 3, 1)
     result = get(device, DenseCrf(device, (44, 40))(picture, floats(device, mask))) > 0.5
     assert iou(result, reference.dense_crf(get(device, picture), mask)) > 0.97

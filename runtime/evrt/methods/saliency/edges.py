@@ -52,8 +52,8 @@ class DenseCrf:
         self._grid_cell = {"pixels_per_cell": cell_px, "colours_per_cell": cell_colours}
         self._totals = device.buffer((rows, columns, shades), np.int32)
         self._cells = device.buffer((rows, columns, shades), np.float32)
-        self._blur_cells = gaussian(device, (rows, columns, shades), self._CELLS_PER_SIGMA)
-        self._blur_near = gaussian(device, shape, self.NEAR_SIGMA_PX)
+        self._blur_cells = gaussian(device, (rows, columns, shades), self._CELLS_PER_SIGMA, (0, 1, 2))
+        self._blur_near = gaussian(device, shape, self.NEAR_SIGMA_PX, (0, 1))
         self._ones = constant(device, np.ones(shape, np.float32))
         self._near_mass, self._alike_mass, self._alike, self._belief = (
             device.buffer(shape, np.float32) for _ in range(4)

@@ -13,13 +13,20 @@ from evrt.methods.saliency.kernels import constant, run
 class Filter:
     """Multiplies some axes of an array by banded matrices, each of shape (new length, old length)."""
 
-    def __init__(self, device: Device, shape: tuple[int, ...], matrices: Mapping[int, np.ndarray]) -> None:
+    def __init__(
+        self,
+        device: Device,
+        shape: tuple[int, ...],
+        matrices: Mapping[int, np.ndarray],
+        result: Buffer | None = None,
+    ) -> None:
         self._device = device
         self._passes = []
         for axis, matrix in matrices.items():
             before, after = shape[:axis], shape[axis + 1 :]
             shape = (*before, len(matrix), *after)
-            self.result = device.buffer(shape, np.float32)
+            last = len(self._passes) == len(matrices) - 1
+            self.result = result if result and last else device.buffer(shape, np.float32)
             self._passes.append((self._band(matrix), math.prod(before), math.prod(after), self.result))
 
     def __call__(self, source: Buffer) -> Buffer:
@@ -43,21 +50,35 @@ class Filter:
         }
 
 
-def resizer(device: Device, shape: tuple[int, ...], size: tuple[int, int], kind: Image.Resampling) -> Filter:
-    """Resizes the last two axes to `size`, which is (width, height), with the weights that Pillow uses."""
+class Resizer:
+    """Resizes `planes` of images to `size`, which is (width, height), with the weights that Pillow uses."""
 
-    def matrix(old: int, new: int) -> np.ndarray:
-        return np.asarray(Image.fromarray(np.eye(old, dtype=np.float32)).resize((old, new), kind))
+    def __init__(
+        self, device: Device, planes: tuple[int, ...], size: tuple[int, int], kind: Image.Resampling
+    ) -> None:
+        self._device, self._kind = device, kind
+        self._filters: dict[tuple[int, ...], Filter] = {}
+        self.result = device.buffer((*planes, *size[::-1]), np.float32)
 
-    x = len(shape) - 1
-    return Filter(device, shape, {x: matrix(shape[x], size[0]), x - 1: matrix(shape[x - 1], size[1])})
+    def __call__(self, source: Buffer) -> Buffer:
+        shape = source.host.shape
+        if shape not in self._filters:
+            matrices = {
+                len(shape) + axis: self._matrix(shape[axis], self.result.host.shape[axis])
+                for axis in (-1, -2)
+            }
+            self._filters[shape] = Filter(self._device, shape, matrices, self.result)
+        return self._filters[shape](source)
+
+    def _matrix(self, old: int, new: int) -> np.ndarray:
+        return np.asarray(Image.fromarray(np.eye(old, dtype=np.float32)).resize((old, new), self._kind))
 
 
-def gaussian(device: Device, shape: tuple[int, ...], sigma: float) -> Filter:
-    """Blurs every axis, with a weight of 1 at the centre and nothing beyond the borders."""
+def gaussian(device: Device, shape: tuple[int, ...], sigma: float, axes: tuple[int, ...]) -> Filter:
+    """Blurs some axes, with a weight of 1 at the centre and nothing beyond the borders."""
 
     def matrix(length: int) -> np.ndarray:
         distance = np.abs(np.subtract.outer(*[np.arange(length, dtype=np.float32)] * 2)) / sigma
         return np.where(distance <= 3, np.exp(-(distance**2) / 2), 0)
 
-    return Filter(device, shape, {axis: matrix(length) for axis, length in enumerate(shape)})
+    return Filter(device, shape, {axis: matrix(shape[axis]) for axis in axes})

@@ -8,6 +8,7 @@ import numpy as np
 
 from evrt import timing
 from evrt.device import Buffer, Device
+from evrt.events import opaque
 
 
 def run(device: Device, op: str, *arguments: Any) -> None:
@@ -20,6 +21,13 @@ def put(device: Device, buffer: Buffer, values: Any) -> Buffer:
     buffer.host[...] = values
     device.upload(buffer)
     return buffer
+
+
+def put_events(device: Device, buffer: Buffer, events: np.ndarray) -> None:
+    """Fill the start of a buffer of events."""
+    device.wait()
+    opaque(buffer.host)[: len(events)] = opaque(events)
+    device.upload(buffer, len(events))
 
 
 def constant(device: Device, values: np.ndarray) -> Buffer:

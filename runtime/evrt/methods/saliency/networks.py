@@ -6,11 +6,11 @@ import numpy as np
 from PIL import Image
 
 from evrt import bundle
-from evrt.bundle import Bundle, Shapes
+from evrt.bundle import Bundle
 from evrt.device import Buffer, Device
 from evrt.errors import MissingError
 from evrt.events import Sensor
-from evrt.methods.saliency.filters import resizer
+from evrt.methods.saliency.filters import Resizer
 from evrt.methods.saliency.kernels import run
 
 SHORT_SIDE = 320
@@ -26,7 +26,7 @@ def load_network(model: str | Path | None, kind: str) -> Bundle:
     """The bundle that the user named, or else the cached one of that kind."""
     if model in (None, kind) and bundle.locate(kind) is None:
         raise MissingError(
-            f"The saliency method needs the {kind.upper()} network, which is not in {bundle.cache_folder()}.\n"
+            f"The saliency method needs {kind.upper()}, which is not in {bundle.cache_folder()}.\n"
             f"Make it once with: evrt export {kind}"
         )
     return bundle.load(model or kind, kind)
@@ -39,25 +39,20 @@ def input_size(network: Bundle, sensor: Sensor, short_side: int = SHORT_SIDE) ->
     return width * patch, height * patch
 
 
-def input_shapes(network: Bundle, sensor: Sensor, short_side: int = SHORT_SIDE) -> Shapes:
-    """The shapes for which to build a DINO or RAFT engine."""
-    width, height = input_size(network, sensor, short_side)
-    return dict.fromkeys(network.manifest["inputs"], (1, 3, height, width))
-
-
 class Dino:
-    """Describes each patch of a sensor-sized picture."""
+    """Describes each patch of a picture that shows the whole sensor."""
 
     def __init__(self, device: Device, network: Bundle, sensor: Sensor, short_side: int = SHORT_SIDE) -> None:
         self._device = device
         size = input_size(network, sensor, short_side)
         self.columns, self.rows = (side // network.manifest["patch"] for side in size)
         self.depth: int = network.manifest["depth"]
-        self._resize = resizer(device, (1, 3, *sensor[::-1]), size, Image.Resampling.LANCZOS)
+        self._resize = Resizer(device, (1, 3), size, Image.Resampling.LANCZOS)
         self.keys = device.buffer((self.rows * self.columns, self.depth), np.float32)
         self.tokens = device.buffer(self.keys.host.shape, np.float32)
         tensors = {"image": self._resize.result, "keys": self.keys, "tokens": self.tokens}
         self._network = device.model(network, tensors)
+        self._network()
 
     def __call__(self, picture: Buffer) -> None:
         """Fill `keys` and `tokens`."""

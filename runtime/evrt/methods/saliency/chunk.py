@@ -1,0 +1,155 @@
+"""The events around one frame, and how well a motion explains them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evrt import cmax
+from evrt.device import Buffer, Device
+from evrt.events import EVENT_DTYPE, Sensor, opaque
+from evrt.methods.saliency.cells import EVERYWHERE, Box
+from evrt.methods.saliency.filters import gaussian
+from evrt.methods.saliency.frames import Frame
+from evrt.methods.saliency.kernels import get, put, put_events, run
+from evrt.methods.saliency.sharpness import Sharpness
+from evrt.results import Motion
+
+P = dict(floor=0.5, sigma=2.0, prior=6, debug=0, cap=45000, fe=2048, ex=0.08, cover=0.3, spread=0.4)
+_FIT_EVENTS = 4096  # More do not make an object's velocity any better.
+
+
+def velocity(motion: Motion, x: Any, y: Any, sensor: Sensor) -> np.ndarray:
+    """A motion's (vx, vy) at some places."""
+    dx, dy = x - np.float32((sensor[0] - 1) / 2), y - np.float32((sensor[1] - 1) / 2)
+    return np.array(
+        [motion.vx + motion.xx * dx + motion.xy * dy, motion.vy + motion.yx * dx + motion.yy * dy]
+    )
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """How much better than the background's a motion explains the events that it takes to each cell."""
+
+    gains: np.ndarray
+    """The sum of the events' log likelihood ratios."""
+    counts: np.ndarray
+    level: np.ndarray
+    """The mean ratio around the cell, shrunk towards 0 where there are few events."""
+
+
+class Chunk:
+    """Maps are (rows, columns), over cells of `cell` px at the middle of the frame's window."""
+
+    def __init__(self, device: Device, sensor: Sensor, length_us: int) -> None:
+        self.device, self.sensor, self.length_us = device, sensor, length_us
+        self.cell = 2 * max(1, round(math.sqrt(sensor[0] * sensor[1]) / 400))
+        self.shape = rows, columns = math.ceil(sensor[1] / self.cell), math.ceil(sensor[0] / self.cell)
+        self.y, self.x = (np.indices(self.shape, np.float32) + 0.5) * self.cell - 0.5
+        self.frame: Frame | None = None
+        self.events = np.empty(0, EVENT_DTYPE)
+        self.background = Motion()
+        self._capacity = int(max(P["cap"], P["cap"] / 22500 * rows * columns))
+        self._events, self._picked = (device.buffer(self._capacity, EVENT_DTYPE) for _ in range(2))
+        self._values, self._baseline = (device.buffer(self._capacity, np.float32) for _ in range(2))
+        self._hot = device.buffer(self._capacity, np.uint8)
+        self._pixel_counts = device.buffer(sensor[::-1], np.int32)
+        canvas_columns, canvas_rows = (1 << (7 * side // 5).bit_length() for side in (columns, rows))
+        self._focus = {
+            "list": device.buffer((self._capacity, 6), np.float32),
+            "listed": device.buffer(1, np.int32),
+            "canvas": device.buffer((2, canvas_rows, canvas_columns, 4), np.int32),
+            "canvas_columns": canvas_columns,
+            "canvas_rows": canvas_rows,
+        }
+        self._totals = device.buffer((2, rows, columns), np.int32)
+        self._maps = device.buffer((2, rows, columns), np.float32)
+        self._map = device.buffer(self.shape, np.float32)
+        self._blur = gaussian(device, (2, rows, columns), P["sigma"], axes=(1, 2))
+        self._sharpness = Sharpness(device, rows * columns)
+        self._fitter = cmax.MotionFitter(device, sensor)
+        self._local = cmax.MotionFitter(device, sensor, tile=max(sensor))
+
+    def load(self, frame: Frame, background: Motion | None = None) -> None:
+        """Take a frame's events, without those of hot pixels. The background is fitted unless it is given."""
+        if frame is self.frame:
+            return
+        device, self.frame = self.device, frame
+        reach_us = self.length_us // 2 + 1
+        events = frame.events(frame.t_middle - reach_us, frame.t_middle + reach_us)
+        t_start, t_end = int(events["t"][0]), int(events["t"][-1]) + 1
+        self._times = {"t_start": t_start, "t_end": t_end, "t_frame": frame.t_middle}
+        self.seconds = (t_end - t_start) / 1e6
+        events = _thinned(events, self._capacity)
+        run(device, "mark_hot_events", self._upload(self._events, events), self._pixel_counts, self._hot)
+        self.events = _picked(events, get(device, self._hot)[: len(events)] == 0)
+        self.fields = self._upload(self._events, self.events)
+        self.set_background(background or self._fitter.fit(self._events, len(self.events), 6))
+
+    def set_background(self, motion: Motion) -> None:
+        self.background = motion
+        self._measure(motion, EVERYWHERE, self._baseline)
+        support = get(self.device, self._baseline)[: len(self.events)]
+        # Added to every density, so that an event that nothing explains favours no motion.
+        self._floor = 0.1 + P["floor"] * float(np.maximum(support, 0).sum()) / max(len(support), 1)
+
+    def field(self, motion: Motion, cells: Any = ...) -> np.ndarray:
+        """A motion's (vx, vy) at some cells."""
+        return velocity(motion, self.x[cells], self.y[cells], self.sensor)
+
+    def evidence(self, motion: Motion, box: Box = EVERYWHERE) -> Evidence:
+        """From the events that the motion takes into a box of cells."""
+        focus = self._measure(motion, box, self._values)
+        supports = self._values, self._baseline, self._floor
+        run(self.device, "gather_gains", self.fields, focus, *supports, self._totals, self._maps)
+        gains, counts = get(self.device, self._maps)
+        near_gains, near_counts = get(self.device, self._blur(self._maps))
+        return Evidence(gains, counts, near_gains / (near_counts + P["prior"]))
+
+    def under(self, cells: np.ndarray, motion: Motion, events: np.ndarray | None = None) -> np.ndarray:
+        """Whether the motion takes each event, of the chunk unless given, to one of these cells."""
+        put(self.device, self._map, cells)
+        if events is None:
+            return self._sample(self.fields, motion)
+        parts = np.split(events, range(self._capacity, len(events), self._capacity))
+        return np.concatenate([self._sample(self._upload(self._picked, part), motion) for part in parts])
+
+    def fit(self, picked: np.ndarray, guess: Motion | None, freedoms: int = 2) -> Motion:
+        """CMax on some of the events: from a guess, or else over all velocities."""
+        events = _thinned(_picked(self.events, picked), P["fe"])
+        put_events(self.device, self._picked, events)
+        fitter = self._local if freedoms == 2 else self._fitter
+        return fitter.fit(self._picked, len(events), freedoms, guess=guess)
+
+    def sharpness(self, picked: np.ndarray, motion: Motion) -> np.ndarray:
+        """The sharpness map of the image of some events under a motion."""
+        fields = self._upload(self._picked, _picked(self.events, picked))
+        run(self.device, "focus_events", fields, motion._asdict(), self._totals, self._map)
+        return get(self.device, self._sharpness(self._map, *self.shape[::-1])).reshape(self.shape)
+
+    def _upload(self, buffer: Buffer, events: np.ndarray) -> dict[str, Any]:
+        put_events(self.device, buffer, events)
+        sizes = zip(("width", "height", "rows", "columns"), (*self.sensor, *self.shape), strict=True)
+        return {"events": buffer, "count": len(events), "cell": self.cell, **dict(sizes), **self._times}
+
+    def _measure(self, motion: Motion, box: Box, support: Buffer) -> dict[str, Any]:
+        top, bottom, _ = box[0].indices(self.shape[0])
+        left, right, _ = box[1].indices(self.shape[1])
+        focus = {**self._focus, "left": left, "top": top, "right": right, "bottom": bottom}
+        run(self.device, "event_support", self.fields, motion._asdict(), focus, support)
+        return focus
+
+    def _sample(self, fields: dict[str, Any], motion: Motion) -> np.ndarray:
+        run(self.device, "sample_map", fields, motion._asdict(), self._map, self._values)
+        return get(self.device, self._values)[: fields["count"]] > 0
+
+
+def _picked(events: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    return opaque(events).compress(mask).view(EVENT_DTYPE)
+
+
+def _thinned(events: np.ndarray, most: int) -> np.ndarray:
+    if len(events) <= most:
+        return events
+    return opaque(events).take(np.arange(most) * len(events) // most).view(EVENT_DTYPE)

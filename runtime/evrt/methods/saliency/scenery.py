@@ -1,0 +1,90 @@
+"""What is not an object: the background, and still things that parallax gives a speed of their own."""
+
+import math
+
+import numpy as np
+
+from evrt.methods.saliency.cells import bounds, grow
+from evrt.methods.saliency.chunk import Chunk, P
+from evrt.methods.saliency.contest import Claim, Contest
+from evrt.results import Motion
+
+_MEMORY_US = 300_000
+_ALIGNED_TANGENT = math.tan(math.radians(12))
+_LEAST_AREA = 0.04
+
+
+def camera_is_still(chunk: Chunk) -> bool:
+    """A still camera sees no background, so the fitted motion is then an object's, or a blend of several.
+
+    A camera's own motion brings events into focus all over the image. If those are few, they must at least lie
+    far apart and move as one rigid picture.
+    """
+    explained = chunk.evidence(Motion()).level < -P["ex"]
+    if explained.sum() < 3:
+        return True
+    width, height = chunk.sensor
+    covariance = np.cov(chunk.x[explained] / width, chunk.y[explained] / height)
+    spread = 12 * math.sqrt(max(np.linalg.det(covariance), 0))  # 1 for the whole image.
+    cover = grow(explained, 4).mean()
+    motion, radius = chunk.background, math.sqrt(width * height) / 2
+    shear = math.hypot(motion.xx - motion.yy, motion.xy + motion.yx) / 2 * radius
+    speed = np.hypot(*chunk.field(motion, explained)).mean()
+    if P["debug"]:
+        print(
+            chunk.frame.span.t_start,
+            np.round(motion, 1),
+            f"spread {spread:.2f} cover {cover:.2f} shear {shear / speed:.2f}",
+        )
+    return spread < P["spread"] or (cover < P["cover"] and shear > 0.3 * speed)
+
+
+class Parallax:
+    """When a camera travels, near and far things move the same way at different speeds.
+
+    So does a car on a road under an aircraft. In mode `auto` such claims count as scenery once they are large
+    and either at several depths or cut off by the image's border, and for a while after.
+    """
+
+    def __init__(self, mode: str) -> None:
+        self._mode = mode
+        self.reset()
+
+    def reset(self) -> None:
+        self._seen_until = -math.inf
+
+    def objects(self, contest: Contest, t: int) -> list[Claim]:
+        """The claims that are not scenery."""
+        if self._mode == "never":
+            return contest.claims
+        nearness = {claim: ratio for claim in contest.claims if (ratio := _nearness(claim, contest.chunk))}
+        cells = np.isin(contest.owner, [claim.number for claim in nearness])
+        if cells.mean() > _LEAST_AREA:
+            layers = [ratio for claim, ratio in nearness.items() if claim.cells.mean() > _LEAST_AREA / 8] or [
+                1
+            ]
+            if (
+                cells.mean() > 0.1
+                or max(layers) > 1.15 * min(layers)
+                or cells.sum() > cells[1:-1, 1:-1].sum()
+            ):
+                self._seen_until = t + _MEMORY_US
+        deep = self._mode == "always" or t < self._seen_until
+        return [claim for claim in contest.claims if claim not in nearness or (claim.strong and not deep)]
+
+
+def _nearness(claim: Claim, chunk: Chunk) -> float:
+    """Its speed over the background's if the two move the same way, and else 0."""
+    own, ego = (
+        complex(*chunk.field(motion, claim.cells).mean(1)) for motion in (claim.motion, chunk.background)
+    )
+    ratio = own / ego if ego else 0j
+    sideways = abs(ratio.imag) / max(ratio.real, 1)
+    if ratio.real < 0.1 or sideways > 1:
+        return 0
+    along = ratio.real * ego
+    if sideways < _ALIGNED_TANGENT or claim.is_explained_by(
+        chunk.evidence(Motion(along.real, along.imag), bounds(claim.cells, 8))
+    ):
+        return ratio.real
+    return 0
