@@ -91,12 +91,14 @@ def simulated_lanes(encoding: str, seed: Sequence[int], reuse: float = 6, kept: 
             if random.random() * len(pool) >= max(len(pool) / reuse, 8):
                 return pool[random.integers(len(pool))]
             width, height = sensors[random.integers(len(sensors))]
-            scale = 2 if width * height < 30_000 and random.random() < 0.08 else 1
+            # A larger sensor, shrunk. It sees the same world in more detail, or a wider one in the same.
+            scale = int(random.choice([1, 2, 3], p=[0.8, 0.17, 0.03])) if width * height < 30_000 else 1
+            pixel = int(random.integers(1, scale + 1))
             number, duration_us = (
                 int(random.integers(2**32, 2**62)),
                 int(random.choice([16, 24, 24, 32, 56])) * 10_000,
             )
-            scene = simulate(number, (width * scale, height * scale), duration_us, pixel=scale)
+            scene = simulate(number, (width * scale, height * scale), duration_us, pixel=pixel)
             pool.append(make_clip(scene, encoding, number, scale))
             return pool[-1]
 

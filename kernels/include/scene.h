@@ -39,6 +39,7 @@ void evrt_spike_velocities(EvrtCamera camera, const EvrtPiece* before, const Evr
 typedef struct {
   int32_t pixels, refractory_us;
   float lag_us;   /* the photoreceptor's time constant */
+  float dimming; /* from 0 to 1: how much the lag grows in the dark */
   float overshoot; /* 1 if change during the refractory time is lost, as in real pixels; 0 if none is */
   const float *on_threshold, *off_threshold;
   float *signal, *reference, *before;

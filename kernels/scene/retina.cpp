@@ -10,7 +10,7 @@ using namespace evrt;
 int32_t evrt_expose(const EvrtRetina retina, const float* log_intensity, const int32_t* piece,
                     const int32_t* object, int32_t t_before, int32_t t, EvrtSpike* spikes, int32_t room) {
   constexpr int kBlock = 64;
-  const float step_us = t - t_before, follow = 1 - expf(-step_us / greater(retina.lag_us, 1.f));
+  const float step_us = t - t_before;
   const int trail_us = (int)(step_us + 1.5f * retina.lag_us);
   int count = 0;
   for (int first = 0; first < retina.pixels; first += kBlock) {
@@ -20,6 +20,9 @@ int32_t evrt_expose(const EvrtRetina retina, const float* log_intensity, const i
     for (int k = 0; k < length; ++k) {
       const int i = first + k;
       retina.before[i] = retina.signal[i];
+      // A photoreceptor is slower in less light: `dim` stands for intensity ^ (-dimming / 2).
+      const float dim = clamp(1 - 0.25f * retina.dimming * (retina.signal[i] + log_intensity[i]), 0.4f, 2.f);
+      const float follow = lesser(step_us / (0.5f * step_us + retina.lag_us * dim * dim), 1.f);
       const float step = (retina.signal[i] += follow * (log_intensity[i] - retina.signal[i])) - retina.reference[i];
       fires[k] = (step >= retina.on_threshold[i]) | (-step >= retina.off_threshold[i]);
       const bool moving = object[piece[i]] != 0;

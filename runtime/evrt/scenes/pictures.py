@@ -62,7 +62,7 @@ def _pattern(chance: Chance) -> np.ndarray:
     return (a, np.maximum(a, b), np.maximum(a, b), a * b)[chance.integers(4)] * 0.7 * chance.sign()
 
 
-TEXTURE_KINDS = "clouds", "blots", "veins", "clutter", "sparse", "pattern", "shading"
+TEXTURE_KINDS = "clouds", "blots", "veins", "clutter", "sparse", "pattern", "shading", "grain"
 
 
 @lru_cache(maxsize=2048)
@@ -85,6 +85,10 @@ def texture(kind: str, number: int) -> np.ndarray:
         picture = _clutter(chance, round(chance.scale(4, 40)), 0.4)
     elif kind == "pattern":
         picture = _pattern(chance)
+    elif kind == "grain":
+        noise = chance.standard_normal((TEXTURE_SIDE, TEXTURE_SIDE), np.float32)
+        grain = _filtered(noise, np.exp(-2 * (np.pi * chance.scale(1, 7) * _FREQUENCY) ** 2))
+        picture = 0.8 * np.tanh(grain / grain.std() * chance.scale(0.4, 2))
     else:
         picture = 0.4 * _clouds(chance, 4, 400)
     if kind != "shading" and chance.happens(0.6):

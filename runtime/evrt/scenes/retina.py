@@ -22,6 +22,8 @@ class Faults:
     """Of the thresholds between pixels, relative."""
     refractory_us: int = 200
     lag_us: float = 300
+    dimming: float = 0.0
+    """From 0 to 1: how much the lag grows in the dark."""
     jitter_us: float = 100
     settled: bool = True
     """Whether it was running before the first frame. If not, all pixels start from a fresh reset."""
@@ -38,13 +40,14 @@ class Faults:
         threshold = chance.scale(0.14, 0.55)
         if chance.happens(0.25):
             noise_hz = chance.scale(0.01, 1)
-            return cls(threshold, 1, chance.uniform(0, 0.15), 0, 0, 0, chance.happens(0.4), noise_hz)
+            return cls(threshold, 1, chance.uniform(0, 0.15), 0, 0, 0, 0, chance.happens(0.4), noise_hz)
         return cls(
             threshold=threshold,
             off_ratio=chance.scale(0.7, 1.4),
             spread=chance.uniform(0.05, 0.35),
             refractory_us=round(chance.scale(30, 4000)),
             lag_us=chance.scale(200, 7000),
+            dimming=chance.random(),
             jitter_us=chance.scale(50, 2500),
             settled=chance.happens(0.9),
             noise_hz=chance.scale(0.02, 4),
@@ -72,6 +75,7 @@ class Retina:
         self._state = native.ffi.new("EvrtRetina*", {name: pointer(a) for name, a in self._arrays.items()})
         self._state.pixels, self._state.refractory_us = pixels, faults.refractory_us
         self._state.lag_us, self._state.overshoot = faults.lag_us, faults.refractory_us > 0
+        self._state.dimming = faults.dimming
         self._room = np.empty(16 * pixels, SPIKE_DTYPE)
         self._spikes: list[np.ndarray] = []
         self._labels: list[np.ndarray] = []

@@ -35,7 +35,7 @@ def simulate(
         longest = MAX_PIXEL_FRAMES // (sensor[0] * sensor[1]) * FRAME_US // 1000
         raise InputError(f"A scene of that size lasts from 10 to {longest:,} ms, not {duration_us / 1000:g}.")
     chance = Chance(seed)
-    count = int(chance.choice(5, p=[0.14, 0.3, 0.3, 0.18, 0.08])) if objects is None else objects
+    count = int(chance.choice(5, p=[0.2, 0.32, 0.27, 0.15, 0.06])) if objects is None else objects
     speeds = [
         chance.scale(30, 500) if chance.happens(0.75) else chance.scale(400, 2000) for _ in range(count)
     ]
@@ -45,9 +45,9 @@ def simulate(
     fastest = max(camera_speed + 0.7 * max(speeds, default=0), 800 * flickers)
     shake = chance.scale(0.03, 0.7)
     pixel = pixel or default_scale(sensor)
-    stage = Stage(
-        chance, sensor, duration_us, pan=pan, slide=slide, shake=shake, fastest=fastest, pixel=pixel
-    )
+    vibration = min(chance.scale(8, 100), camera_speed / 2) * chance.happens(0.15)
+    camera = {"pan": pan, "slide": slide, "shake": shake, "vibration": vibration}
+    stage = Stage(chance, sensor, duration_us, **camera, fastest=fastest, pixel=pixel)  # type: ignore[arg-type]
     contrast = chance.scale(0.5, 1.7)
     if flickers and chance.happens(0.4):
         stage.light = stage.flicker(chance.scale(0.02, 0.2))
@@ -83,13 +83,13 @@ def _camera_speeds(chance: Chance) -> tuple[np.ndarray, np.ndarray]:
     speed = chance.scale(35, 350) if chance.happens(0.75) else chance.scale(10, 1100)
     roll = chance.normal(0, 0.15) if chance.happens(0.85) else chance.normal(0, 1.2)
     pan = speed * np.append(chance.heading(0.45), roll)
-    outwards = chance.normal(0, 0.3) if chance.happens(0.8) else chance.normal(0, 1.5)
+    outwards = chance.normal(0, 0.3) if chance.happens(0.72) else chance.normal(0, 1.5)
     slide = np.append(chance.heading(0.5), outwards)
     slide *= min(speed, 250) / np.linalg.norm(slide)
     kind = chance.random()
     if kind < 0.45:
         return pan, slide * chance.uniform(0, 0.08)
-    if kind < 0.8:
+    if kind < 0.75:
         return pan, slide * chance.scale(0.08, 0.5)
     return pan * chance.scale(0.01, 0.5), slide * chance.uniform(0.4, 0.8)
 
@@ -107,12 +107,12 @@ def _radius(stage: Stage) -> float:
 
 def _add_still_world(stage: Stage, contrast: float, flickers: bool) -> None:
     chance = stage.chance
-    stage.room(contrast * (chance.scale(0.1, 0.6) if chance.happens(0.3) else 1), floor=chance.happens(0.35))
+    stage.room(contrast * (chance.scale(0.04, 0.6) if chance.happens(0.33) else 1), floor=chance.happens(0.4))
     for _ in range(chance.poisson(0.8)):  # Posters and furniture, so that the wall is not the same all over.
         place, at = _anywhere(stage, 0.6)
         radius, strength = min(stage.size) * chance.uniform(0.2, 0.5), contrast * chance.scale(0.15, 1)
         stage.thing(place, chance.uniform(0.75, 0.9), radius, strength, at=at, outline="box")
-    nearest = chance.uniform(0.28, 0.7)
+    nearest = chance.uniform(0.22, 0.65)
     for _ in range(round(chance.scale(1, 14) * (np.prod(stage.size) / 40_000) ** 0.6) * chance.happens(0.9)):
         place, at = _anywhere(stage, 0.55)
         stage.thing(place, chance.uniform(nearest, 0.9), _radius(stage), contrast, at=at)
@@ -135,7 +135,9 @@ def _add_objects(stage: Stage, contrast: float, speeds: list[float]) -> None:
         else:
             place, at = _anywhere(stage, 0.4)
         depth = chance.uniform(0.25, 0.7)
-        thing = stage.thing(place, depth, radius, contrast * chance.scale(0.7, 1.4), at=at)
+        thrown = speed > 300 and chance.happens(0.35)  # A plain ball, which shows only its rim.
+        look = {"outline": "disc", "texture": "shading"} if thrown else {}
+        thing = stage.thing(place, depth, radius, contrast * chance.scale(0.7, 1.4), at=at, **look)
         thing.level = thing.level + chance.normal(0, 0.5)
         velocity, background = speed * chance.heading(0.35), stage.background_velocity(depth, at)
         if chance.happens(0.12) and np.linalg.norm(background) > 40:  # The camera more or less follows it.

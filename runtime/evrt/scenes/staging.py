@@ -20,6 +20,7 @@ _WALL_TEXTURES = {
     "sparse": 4,
     "pattern": 1.2,
     "shading": 0.7,
+    "grain": 2,
 }
 _THING_TEXTURES = {
     "clouds": 3,
@@ -28,7 +29,8 @@ _THING_TEXTURES = {
     "clutter": 4,
     "sparse": 1,
     "pattern": 1,
-    "shading": 3,
+    "shading": 4,
+    "grain": 2,
 }
 _OUTLINES = {"disc": 2, "box": 2.5, "polygon": 1.5, "blob": 2.5, "limbs": 1.5}
 _SLOWEST_OBJECT = 15  # px/s against the still world; anything slower counts as stopped.
@@ -48,9 +50,11 @@ class Stage:
         shake: float,
         fastest: float,
         pixel: int = 1,
+        vibration: float = 0,
     ) -> None:
         """`pan` is the background's speed (x, y, roll) in px/s from the camera's turning, and `slide` the far
-        wall's (x, y, outwards) from its travel. `shake` is how much they vary; `fastest` sets the frame rate."""
+        wall's (x, y, outwards) from its travel. `shake` is how much they vary, and `vibration` adds a quick
+        tremor of that many px/s. `fastest` sets the frame rate."""
         self.chance, self.pixel = chance, pixel
         self.size = np.array(sensor) / self.pixel
         self.focal = max(self.size) * chance.scale(0.6, 1.7)
@@ -58,7 +62,10 @@ class Stage:
         times_us = np.arange(0, duration_us + FRAME_US // steps, FRAME_US // steps)
         self.seconds = (times_us - duration_us / 2) / 1e6
         radius = max(self.size) / 2
-        self._turning = self._varied(pan, shake)[:, [1, 0, 2]] * (1 / self.focal, -1 / self.focal, 1 / radius)
+        turning = self._varied(pan, shake)
+        if vibration:
+            turning += vibration * chance.sway(self.seconds, 3, chance.scale(12, 70)) * (1, 1, 0.3)
+        self._turning = turning[:, [1, 0, 2]] * (1 / self.focal, -1 / self.focal, 1 / radius)
         self._travel = self._varied(slide, shake) * (-1 / self.focal, -1 / self.focal, 1 / radius)
         distortion = chance.uniform(0, 0.35) * chance.happens(0.5)
         path = self._integral(self._turning), self._integral(self._travel)
