@@ -14,27 +14,58 @@
 #define EVRT_FN __host__ __device__ __forceinline__
 #define EVRT_LAMBDA [=] __host__ __device__
 #define EVRT_UNROLL _Pragma("unroll")
+#define EVRT_LANES
+#define EVRT_BATCH 1
 #else
 #include <thread>
 #include <vector>
 #define EVRT_FN inline __attribute__((always_inline))
 #define EVRT_LAMBDA [=]
 #define EVRT_UNROLL _Pragma("GCC unroll 16")
+// Before a loop whose turns are independent, to run them in vector lanes.
+#ifdef __clang__
+#define EVRT_LANES _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define EVRT_LANES _Pragma("GCC ivdep")
+#endif
+#ifndef EVRT_BATCH
+#define EVRT_BATCH 128
+#endif
 #endif
 
 namespace evrt {
 
+constexpr int kBatch = EVRT_BATCH;  // See ops/batch.hpp.
+
 struct Count {
   int fixed;
   const int32_t* live;
+  int unit = 1;
   Count(int n) : fixed(n), live(nullptr) {}
   Count(const int32_t* n) : fixed(0), live(n) {}
-  EVRT_FN int get() const { return live ? *live : fixed; }
+  EVRT_FN int get() const { return live ? (*live + unit - 1) / unit : fixed; }
+
+  // The number of groups of `size` that hold these.
+  Count per(int size) const {
+    Count groups = *this;
+    groups.fixed = (int)(((int64_t)fixed + size - 1) / size), groups.unit *= size;
+    return groups;
+  }
 };
 
 template <class T> EVRT_FN T lesser(T a, T b) { return a < b ? a : b; }
 template <class T> EVRT_FN T greater(T a, T b) { return a > b ? a : b; }
 template <class T> EVRT_FN T clamp(T v, T low, T high) { return lesser(greater(v, low), high); }
+
+// Adds N numbers to N neighbours, which on the CPU is one vector.
+template <int N, class T> EVRT_FN void add_row(T* at, const T* values) {
+#ifdef __CUDACC__
+  for (int k = 0; k < N; ++k) at[k] += values[k];
+#else
+  typedef T Row __attribute__((vector_size(N * sizeof(T)), aligned(sizeof(T))));
+  *(Row*)at += *(const Row*)values;
+#endif
+}
 
 // Atomic on the GPU and plain on the CPU, where `scatter` runs its body on one thread.
 #ifdef __CUDA_ARCH__
@@ -45,10 +76,15 @@ EVRT_FN int64_t atomic_add(int64_t* at, int64_t v) {
 }
 EVRT_FN int32_t atomic_min(int32_t* at, int32_t v) { return atomicMin(at, v); }
 EVRT_FN int32_t atomic_max(int32_t* at, int32_t v) { return atomicMax(at, v); }
+template <int N, class T> EVRT_FN void atomic_add_row(T* at, const T* values) {
+  for (int k = 0; k < N; ++k)
+    if (values[k]) atomic_add(at + k, values[k]);
+}
 #else
 template <class T> EVRT_FN T atomic_add(T* at, T v) { T old = *at; *at = old + v; return old; }
 EVRT_FN int32_t atomic_min(int32_t* at, int32_t v) { int32_t old = *at; *at = lesser(old, v); return old; }
 EVRT_FN int32_t atomic_max(int32_t* at, int32_t v) { int32_t old = *at; *at = greater(old, v); return old; }
+template <int N, class T> EVRT_FN void atomic_add_row(T* at, const T* values) { add_row<N>(at, values); }
 #endif
 
 #ifdef __CUDACC__

@@ -24,21 +24,15 @@ int evrt_warp(void* queue, EvrtEvents run, float vx, float vy, float* image);
 
 /* ---- Contrast maximisation (contrast.cpp, fit.cpp) ---- */
 
-typedef struct {
-  float x, y, t;
-  int16_t polarity; /* 0 or 1, and -1 for a point that takes no part */
-  int16_t group;    /* its tile or its object */
-} EvrtPoint;
-
 /* Points with the memory that a fit works in. Tiles are squares of `tile` px, numbered by rows. */
 typedef struct {
-  EvrtPoint* points;
+  float* points; /* 4 planes of `capacity` entries; see points.hpp */
   int32_t* count;
   int32_t* canvas; /* evrt_canvas_size(width, height, the smallest cell) entries */
   int64_t* sums;   /* groups x 12: what evrt_contrast found */
   int64_t* work;   /* 320 entries */
   float* spread;   /* the standard deviation of the points' times */
-  int32_t width, height, tile, groups;
+  int32_t capacity, width, height, tile, groups;
 } EvrtPoints;
 
 int32_t evrt_canvas_size(int32_t width, int32_t height, float cell);
@@ -49,10 +43,11 @@ int evrt_take_points(void* queue, EvrtEvents run, int32_t count, float unit_us, 
 /* Shifts times to a mean of zero, over all points or within each group, as the ops below need. */
 int evrt_center_points(void* queue, EvrtPoints set, int32_t by_group);
 
-/* Warps the points by motion[group * stride ...] on to cells of `cell` px. Sums, for each group and in units of
-   2^-16: 1, t^2, the contrast (how many other points of its polarity each point meets), half the contrast's
+/* Warps the points on to cells of `cell` px, all by one motion or each by the velocity of its group's motion. Sums,
+   for each group and in units of 2^-16:
+   1, t^2, the contrast (how many other points of its polarity each point meets), half the contrast's
    gradient by the six numbers of the motion, and half its curvature by the velocity (xx, xy, yy, negated). */
-int evrt_contrast(void* queue, EvrtPoints set, const float* motion, int32_t stride, float cell);
+int evrt_contrast(void* queue, EvrtPoints set, const float* motion, int32_t by_group, float cell);
 
 /* One Newton step on those sums with 2, 4 or 6 degrees of freedom, in which each tile has about one vote and
    tiles that disagree have less. motion[6] becomes the share of the image that the agreeing tiles span. */
@@ -95,8 +90,8 @@ typedef struct {
   const void* events;
   const EvrtFrame* frame;
   EvrtHistory* history;
-  EvrtPoint* points; /* a ring of 8 x capacity */
-  int32_t* activity; /* width x height: a fading count, to find hot pixels */
+  float* points;     /* a ring of 8 lists, each of 4 planes of `capacity` entries */
+  int32_t* activity; /* (width + 2) x (height + 2): a fading count, to find hot pixels */
   int32_t capacity, window_us, scale;
   int32_t width, height; /* of the canvas */
   int32_t columns, rows; /* cells, with padding */

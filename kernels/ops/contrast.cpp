@@ -12,122 +12,180 @@ namespace {
 constexpr float kUnit = 1024;  // One point, on the canvas.
 
 struct Spline {
-  int first;
   float value[3], slope[3];
   float self[3];  // Value, slope and curvature of a point's own share.
 };
 
-EVRT_FN Spline spline(float place) {
-  const int nearest = (int)(place + 0.5f);
-  const float f = place - nearest, low = f - 0.5f, high = f + 0.5f;
-  Spline s = {nearest - 1, {0.5f * low * low, 0.75f - f * f, 0.5f * high * high}, {low, -2 * f, high}, {}};
+// For a point that is `f` from the centre of the middle cell.
+EVRT_FN Spline spline(float f) {
+  const float low = f - 0.5f, high = f + 0.5f;
+  Spline s = {{0.5f * low * low, 0.75f - f * f, 0.5f * high * high}, {low, -2 * f, high}, {}};
   s.self[0] = s.value[0] * s.value[0] + s.value[1] * s.value[1] + s.value[2] * s.value[2];
   s.self[1] = s.value[0] * s.slope[0] + s.value[1] * s.slope[1] + s.value[2] * s.slope[2];
   s.self[2] = s.value[0] - 2 * s.value[1] + s.value[2];
   return s;
 }
 
-struct Warped {
-  bool seen;   // It lies on the image.
-  bool whole;  // The scene there stays on the image all the time; elsewhere the border would pull towards rest.
-  Spline x, y;
-  int corner;
+// Where a batch of points lands on the canvas. Those that are not seen go to its first corner.
+struct Landing {
+  float x[kBatch], y[kBatch];  // From the nearest cell's centre.
+  int32_t corner[kBatch];      // The first of the 3 x 3 cells.
+  float seen[kBatch];          // 1 if the point lies on the image, or 0.
+  // 1 if the scene there stays on the image all the time; elsewhere the border would pull towards rest.
+  float whole[kBatch];
 };
 
-EVRT_FN Warped warp(const EvrtPoints& set, const EvrtPoint& point, const float* motion, float cell, int columns,
-                    int rows) {
-  const Vector v = velocity(motion, point.x, point.y, set.width, set.height);
-  const float x = point.x - v.x * point.t, y = point.y - v.y * point.t, reach = 1.75f * *set.spread;
-  const float room_x = lesser(x + 0.5f, set.width - 0.5f - x), room_y = lesser(y + 0.5f, set.height - 0.5f - y);
-  Warped w;
-  w.seen = point.polarity >= 0 && room_x >= 0 && room_y >= 0;
-  w.whole = room_x >= fabsf(v.x) * reach + cell && room_y >= fabsf(v.y) * reach + cell;
-  w.x = spline((w.seen ? x : 0) * (1 / cell) + kMargin);
-  w.y = spline((w.seen ? y : 0) * (1 / cell) + kMargin);
-  w.corner = (point.polarity * rows + w.y.first) * columns + w.x.first;
-  return w;
+template <bool kByGroup>
+EVRT_FN void land(const EvrtPoints& set, Batch batch, const float* motions, float cell, Landing& out) {
+  const PointList points(set);
+  const int columns = canvas_side(set.width, cell), rows = canvas_side(set.height, cell);
+  const float reach = 1.75f * *set.spread;
+  const float shared[6] = {motions[0], motions[1], motions[2], motions[3], motions[4], motions[5]};
+  EVRT_LANES
+  for (int j = 0; j < batch.size; ++j) {
+    const Point point = points[batch.first + j];
+    const int own = 6 * greater(point.group(), 0);
+    const Vector v = kByGroup ? Vector{motions[own], motions[own + 1]}
+                              : velocity(shared, point.x, point.y, set.width, set.height);
+    const float x = point.x - v.x * point.t, y = point.y - v.y * point.t;
+    const float room_x = lesser(x + 0.5f, set.width - 0.5f - x), room_y = lesser(y + 0.5f, set.height - 0.5f - y);
+    const bool seen = (point.tag >= 0) & (room_x >= 0) & (room_y >= 0);
+    const bool whole = (room_x >= fabsf(v.x) * reach + cell) & (room_y >= fabsf(v.y) * reach + cell);
+    const float across = seen ? x * (1 / cell) + kMargin : 1, down = seen ? y * (1 / cell) + kMargin : 1;
+    const int column = (int)(across + 0.5f), row = (int)(down + 0.5f);
+    out.x[j] = across - column, out.y[j] = down - row;
+    out.corner[j] = (point.polarity() * rows + row - 1) * columns + column - 1;
+    out.seen[j] = seen ? 1.f : 0.f, out.whole[j] = seen & whole ? 1.f : 0.f;
+  }
+}
+
+// Rows of the 3 x 3 cells are moved four cells at a time, which is one vector.
+using Patches = int32_t[3][kBatch][4];
+
+template <bool kByGroup> void draw(void* queue, EvrtPoints set, const float* motions, float cell) {
+  const int columns = canvas_side(set.width, cell);
+  scatter_batches(queue, set.count, EVRT_LAMBDA(Batch batch) {
+    Landing at;
+    Patches shares;
+    land<kByGroup>(set, batch, motions, cell, at);
+    EVRT_LANES
+    for (int j = 0; j < batch.size; ++j) {
+      const Spline x = spline(at.x[j]), y = spline(at.y[j]);
+      EVRT_UNROLL
+      for (int row = 0; row < 3; ++row) {
+        const float height = y.value[row] * (kUnit * at.seen[j]);
+        EVRT_UNROLL
+        for (int column = 0; column < 3; ++column) shares[row][j][column] = (int32_t)(x.value[column] * height + 0.5f);
+        shares[row][j][3] = 0;
+      }
+    }
+    for (int j = 0; j < batch.size; ++j)
+      for (int row = 0; row < 3; ++row) atomic_add_row<4>(set.canvas + at.corner[j] + row * columns, shares[row][j]);
+  });
+}
+
+template <bool kByGroup> void measure(void* queue, EvrtPoints set, const float* motions, float cell) {
+  const int columns = canvas_side(set.width, cell);
+  scatter_batches(queue, set.count, EVRT_LAMBDA(Batch batch) {
+    const PointList points(set);
+    Landing at;
+    Patches patches;
+    float terms[kSums / 4][kBatch][4];
+    land<kByGroup>(set, batch, motions, cell, at);
+    for (int j = 0; j < batch.size; ++j)
+      for (int row = 0; row < 3; ++row)
+        memcpy(patches[row][j], set.canvas + at.corner[j] + row * columns, sizeof patches[row][j]);
+    EVRT_LANES
+    for (int j = 0; j < batch.size; ++j) {
+      const Point point = points[batch.first + j];
+      const Spline x = spline(at.x[j]), y = spline(at.y[j]);
+      float level = -x.self[0] * y.self[0], gx = -x.self[1] * y.self[0], gy = -x.self[0] * y.self[1];
+      float xx = -x.self[2] * y.self[0], xy = -x.self[1] * y.self[1], yy = -x.self[0] * y.self[2];
+      EVRT_UNROLL
+      for (int row = 0; row < 3; ++row) {
+        const int32_t* cells = patches[row][j];
+        const float a = cells[0] * (1 / kUnit), b = cells[1] * (1 / kUnit), c = cells[2] * (1 / kUnit);
+        const float value = a * x.value[0] + b * x.value[1] + c * x.value[2];
+        const float slope = a * x.slope[0] + b * x.slope[1] + c * x.slope[2];
+        level += value * y.value[row];
+        gx += slope * y.value[row];
+        gy += value * y.slope[row];
+        xx += (a - 2 * b + c) * y.value[row];
+        xy += slope * y.slope[row];
+        yy += row == 1 ? -2 * value : value;
+      }
+      const float seen = at.seen[j], lever = -point.t * (1 / cell) * at.whole[j], bend = -lever * lever;
+      const float dx = point.x - 0.5f * (set.width - 1), dy = point.y - 0.5f * (set.height - 1);
+      gx *= lever, gy *= lever;
+      const float all[kSums] = {seen,    seen * point.t * point.t, seen * level, gx,        gy,        gx * dx,
+                                gx * dy, gy * dx,                  gy * dy,      xx * bend, xy * bend, yy * bend};
+      EVRT_UNROLL
+      for (int k = 0; k < kSums; ++k) terms[k / 4][j][k % 4] = all[k];
+    }
+    int64_t fixed[kSums / 4][4 * kBatch];
+    for (int part = 0; part < kSums / 4; ++part) {
+      const float* flat = terms[part][0];
+      EVRT_LANES
+      for (int k = 0; k < 4 * batch.size; ++k) fixed[part][k] = to_fixed(flat[k]);
+    }
+    for (int j = 0; j < batch.size; ++j) {
+      int64_t* sums = set.sums + greater(points[batch.first + j].group(), 0) * kSums;
+      for (int part = 0; part < kSums / 4; ++part) atomic_add_row<4>(sums + 4 * part, fixed[part] + 4 * j);
+    }
+  });
 }
 
 }  // namespace
 
 int32_t evrt_canvas_size(int32_t width, int32_t height, float cell) {
-  return 4 * canvas_side(width, cell) * canvas_side(height, cell);
+  return 2 * canvas_side(width, cell) * canvas_side(height, cell);
 }
 
 int evrt_take_points(void* queue, EvrtEvents run, int32_t count, float unit_us, EvrtPoints set) {
-  const Event* events = (const Event*)run.events;
+  const int64_t step = ((int64_t)run.count << 16) / greater(count, 1);
   once(queue, EVRT_LAMBDA() { *set.count = count; });
-  scatter(queue, count, EVRT_LAMBDA(int i) {
-    const Event event = events[(int64_t)i * run.count / count];
-    EvrtPoint point = {(float)event.x, (float)event.y, (float)(event.t - run.t_first) / unit_us, event.p,
-                       (int16_t)tile_of(set, event.x, event.y)};
-    if (event.x >= run.width || event.y >= run.height) point.polarity = -1;
-    dither(point, i, 1);
-    set.points[i] = point;
+  scatter_batches(queue, count, EVRT_LAMBDA(Batch batch) {
+    const PointList points(set);
+    EventBatch events;
+    for (int j = 0; j < batch.size; ++j)
+      events.set(j, ((const Event*)run.events)[(batch.first + j) * step >> 16], run.t_first);
+    EVRT_LANES
+    for (int j = 0; j < batch.size; ++j) {
+      const float x = events.x(j), y = events.y(j);
+      const int tag = (x < run.width) & (y < run.height) ? 2 * tile_of(set, x, y) + events.polarity[j] : kIdle;
+      points.set(batch.first + j, dithered({x, y, events.t[j] / unit_us, tag}, batch.first + j, 1));
+    }
   });
   return status();
 }
 
 int evrt_center_points(void* queue, EvrtPoints set, int32_t by_group) {
+  const PointList points(set);
   clear(queue, set.sums, set.groups * 2 * sizeof(int64_t));
   clear(queue, set.work, sizeof(int64_t));
-  if (by_group)
+  if (by_group) {
     scatter(queue, set.count, EVRT_LAMBDA(int i) {
-      int64_t* sums = set.sums + 2 * set.points[i].group;
-      atomic_add(sums, (int64_t)1);
-      atomic_add(sums + 1, to_fixed(set.points[i].t));
+      const int64_t terms[2] = {1, to_fixed(points.t[i])};
+      atomic_add_row<2>(set.sums + 2 * points[i].group(), terms);
     });
-  else
-    sum<2>(queue, set.count, set.sums, EVRT_LAMBDA(int i, int64_t* sums) {
-      sums[0] += 1;
-      sums[1] += to_fixed(set.points[i].t);
+    for_each(queue, set.count, EVRT_LAMBDA(int i) {
+      const int own = 2 * points[i].group();
+      points.t[i] -= from_fixed(set.sums[own + 1]) / (float)set.sums[own];
     });
-  sum<1>(queue, set.count, set.work, EVRT_LAMBDA(int i, int64_t* squares) {
-    const int64_t* sums = set.sums + 2 * by_group * set.points[i].group;
-    const float t = set.points[i].t -= from_fixed(sums[1]) / (float)sums[0];
-    squares[0] += to_fixed(t * t);
-  });
+  } else {
+    sum<1>(queue, set.count, set.sums, EVRT_LAMBDA(int i, int64_t* total) { *total += to_fixed(points.t[i]); });
+    for_each(queue, set.count, EVRT_LAMBDA(int i) { points.t[i] -= from_fixed(set.sums[0]) / *set.count; });
+  }
+  sum<1>(queue, set.count, set.work,
+         EVRT_LAMBDA(int i, int64_t* total) { *total += to_fixed(points.t[i] * points.t[i]); });
   once(queue, EVRT_LAMBDA() { *set.spread = sqrtf(from_fixed(set.work[0]) / greater(*set.count, 1)); });
   return status();
 }
 
-int evrt_contrast(void* queue, EvrtPoints set, const float* motion, int32_t stride, float cell) {
-  const int columns = canvas_side(set.width, cell), rows = canvas_side(set.height, cell);
-  clear(queue, set.canvas, 2 * columns * rows * sizeof(int32_t));
+int evrt_contrast(void* queue, EvrtPoints set, const float* motion, int32_t by_group, float cell) {
+  clear(queue, set.canvas, evrt_canvas_size(set.width, set.height, cell) * sizeof(int32_t));
   clear(queue, set.sums, set.groups * kSums * sizeof(int64_t));
-  scatter(queue, set.count, EVRT_LAMBDA(int i) {
-    const EvrtPoint point = set.points[i];
-    const Warped w = warp(set, point, motion + point.group * stride, cell, columns, rows);
-    if (!w.seen) return;
-    for (int row = 0; row < 3; ++row)
-      for (int column = 0; column < 3; ++column)
-        atomic_add(set.canvas + w.corner + row * columns + column,
-                   (int32_t)(w.x.value[column] * (w.y.value[row] * kUnit) + 0.5f));
-  });
-  scatter(queue, set.count, EVRT_LAMBDA(int i) {
-    const EvrtPoint point = set.points[i];
-    const Warped w = warp(set, point, motion + point.group * stride, cell, columns, rows);
-    if (!w.seen) return;
-    float level = -w.x.self[0] * w.y.self[0], gx = -w.x.self[1] * w.y.self[0], gy = -w.x.self[0] * w.y.self[1];
-    float xx = -w.x.self[2] * w.y.self[0], xy = -w.x.self[1] * w.y.self[1], yy = -w.x.self[0] * w.y.self[2];
-    for (int row = 0; row < 3; ++row) {
-      const int32_t* at = set.canvas + w.corner + row * columns;
-      const float a = at[0] * (1 / kUnit), b = at[1] * (1 / kUnit), c = at[2] * (1 / kUnit);
-      const float value = a * w.x.value[0] + b * w.x.value[1] + c * w.x.value[2];
-      const float slope = a * w.x.slope[0] + b * w.x.slope[1] + c * w.x.slope[2];
-      level += value * w.y.value[row];
-      gx += slope * w.y.value[row];
-      gy += value * w.y.slope[row];
-      xx += (a - 2 * b + c) * w.y.value[row];
-      xy += slope * w.y.slope[row];
-      yy += row == 1 ? -2 * value : value;
-    }
-    const float lever = w.whole ? -point.t * (1 / cell) : 0, bend = -lever * lever;
-    const float dx = point.x - 0.5f * (set.width - 1), dy = point.y - 0.5f * (set.height - 1);
-    gx *= lever, gy *= lever;
-    const float terms[kSums] = {1,       point.t * point.t, level,   gx,        gy,        gx * dx,
-                                gx * dy, gy * dx,           gy * dy, xx * bend, xy * bend, yy * bend};
-    for (int k = 0; k < kSums; ++k) atomic_add(set.sums + point.group * kSums + k, to_fixed(terms[k]));
-  });
+  (by_group ? draw<true> : draw<false>)(queue, set, motion, cell);
+  (by_group ? measure<true> : measure<false>)(queue, set, motion, cell);
   return status();
 }

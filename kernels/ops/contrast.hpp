@@ -1,7 +1,7 @@
 // What evrt_contrast leaves for the fits that read it.
 #pragma once
 
-#include "ops/ops.hpp"
+#include "ops/points.hpp"
 
 namespace evrt {
 
@@ -14,8 +14,10 @@ EVRT_FN int canvas_side(int pixels, float cell) { return (int)(pixels / cell) + 
 
 EVRT_FN int tile_columns(const EvrtPoints& set) { return (set.width + set.tile - 1) / set.tile; }
 
+// The tile of a place on the image. Vector lanes cannot divide integers.
 EVRT_FN int tile_of(const EvrtPoints& set, float x, float y) {
-  return clamp((int)y, 0, set.height - 1) / set.tile * tile_columns(set) + clamp((int)x, 0, set.width - 1) / set.tile;
+  const float shrink = 1.f / set.tile;
+  return (int)(((int)y + 0.5f) * shrink) * tile_columns(set) + (int)(((int)x + 0.5f) * shrink);
 }
 
 // A symmetric 2 x 2 matrix.

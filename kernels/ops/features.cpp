@@ -20,8 +20,6 @@ constexpr int kSlices = 5;
 constexpr float kEvent = 256;  // One event, in the voxel grid.
 enum Product { kXX, kXY, kYY, kXT, kYT, kBoth, kEither, kProducts };
 
-EVRT_FN int slice_of(int slot) { return slot < 2 ? slot + 1 : slot < 4 ? 3 : 4; }
-
 // How long slots [first, end) were live, and their mean time.
 struct Exposure {
   float length, middle;
@@ -40,16 +38,16 @@ EVRT_FN Exposure exposure(const EvrtHistory& history, int first, int end) {
 EVRT_FN float compress(float count) { return 2 * sqrtf(sqrtf(count + 0.0625f)) - 1; }
 EVRT_FN float squash(float v, float length) { return v / sqrtf(1 + length); }
 
-// Half-resolution images keep their four phases apart, each an image of cells with a border of one. Then every
-// loop over cells reads whole vectors.
+// Half-resolution images have 2 x 2 entries a cell. They, and images of cells, have a border of one cell.
 struct Layout {
-  int stride, phase, image;
+  int stride, cells, image;
 
   explicit Layout(const EvrtStream& stream)
-      : stride(stream.columns + 2), phase(stride * (stream.rows + 2)), image(4 * phase) {}
+      : stride(stream.columns + 2), cells(stride * (stream.rows + 2)), image(4 * cells) {}
 
-  // Entry (x, y) of an image, counted from the border.
-  EVRT_FN int entry(int x, int y) const { return ((y & 1) * 2 + (x & 1)) * phase + (y >> 1) * stride + (x >> 1); }
+  // Entry (x, y) of a half-resolution image, counted from the border.
+  EVRT_FN int entry(int x, int y) const { return y * 2 * stride + x; }
+  EVRT_FN int corner(int x, int y) const { return entry(2 * x + 2, 2 * y + 2); }
   EVRT_FN int cell(int x, int y) const { return (y + 1) * stride + x + 1; }
 };
 
@@ -59,33 +57,47 @@ struct Sides {
   float lag;           // The usual time between them, over the actual one.
 };
 
-void count_events(void* queue, EvrtStream stream, Layout layout, int32_t* counts) {
-  clear(queue, counts, 2 * kSlices * layout.image * sizeof(int32_t));
-  for (int k = 0; k < kSlots; ++k)
-    scatter(queue, slot_count(stream, k), EVRT_LAMBDA(int i) {
-      const EvrtSlot& slot = stream.history->slots[k];
-      const EvrtPoint point = slot_points(stream, k)[i];
+// Adds a slot's points to a slice, bilinearly. The newest slot is shared between two slices, by time.
+template <int kSlice>
+void count_points(void* queue, EvrtStream stream, Layout layout, int k, int32_t* counts) {
+  scatter_batches(queue, slot_count(stream, k), EVRT_LAMBDA(Batch batch) {
+    const EvrtSlot slot = stream.history->slots[k];
+    const PointList points = slot_points(stream, k);
+    const float whole = lesser(slot.weight, 64.f) * kEvent / stream.scale;
+    int32_t corners[kBatch], shares[2][kBatch][2];
+    EVRT_LANES
+    for (int j = 0; j < batch.size; ++j) {
+      const Point point = points[batch.first + j];
       const Vector place = carried(stream, slot, point);
-      const float x = place.x * 0.5f + 1.75f, y = place.y * 0.5f + 1.75f;
-      if (point.polarity < 0 || !(x >= 1 && y >= 1 && x < 2 * stream.columns + 2 && y < 2 * stream.rows + 2)) return;
-      const int left = (int)x, top = (int)y;
-      const float right = x - left, below = y - top, whole = lesser(slot.weight, 64.f) * kEvent / stream.scale;
-      int32_t* image = counts + (2 * slice_of(k) + point.polarity) * layout.image;
+      const float across = place.x * 0.5f + 1.75f, down = place.y * 0.5f + 1.75f;
+      const bool seen = (point.tag >= 0) & (across >= 1) & (down >= 1) & (across < 2 * stream.columns + 2) &
+                        (down < 2 * stream.rows + 2);
+      const float x = seen ? across : 0, y = seen ? down : 0, weight = seen ? whole : 0;
+      const float right = x - (int)x, below = y - (int)y, part = kSlice == 0 ? -point.t : kSlice == 1 ? 1 + point.t : 1;
+      corners[j] = (2 * kSlice + point.polarity()) * layout.image + layout.entry((int)x, (int)y);
+      EVRT_UNROLL
       for (int tap = 0; tap < 4; ++tap) {
-        const int at = layout.entry(left + tap % 2, top + tap / 2);
-        const float share = (tap % 2 ? right : 1 - right) * (tap / 2 ? below : 1 - below) * whole;
-        if (k == 0) atomic_add(image - 2 * layout.image + at, (int32_t)(share * -point.t + 0.5f));
-        atomic_add(image + at, (int32_t)(share * (k ? 1 : 1 + point.t) + 0.5f));
+        const float share = (tap % 2 ? right : 1 - right) * (tap / 2 ? below : 1 - below) * weight;
+        shares[tap / 2][j][tap % 2] = (int32_t)(share * part + 0.5f);
       }
-    });
+    }
+    for (int j = 0; j < batch.size; ++j)
+      for (int row = 0; row < 2; ++row) atomic_add_row<2>(counts + corners[j] + layout.entry(0, row), shares[row][j]);
+  });
+}
+
+template <int kSlice> void count_slice(void* queue, EvrtStream stream, Layout layout, int32_t* counts) {
+  constexpr int kFirst[] = {0, 0, 1, 2, 4}, kEnd[] = {1, 1, 2, 4, 8};
+  clear(queue, counts + 2 * kSlice * layout.image, 2 * layout.image * sizeof(int32_t));
+  for (int k = kFirst[kSlice]; k < kEnd[kSlice]; ++k) count_points<kSlice>(queue, stream, layout, k, counts);
 }
 
 // Sums the Lucas-Kanade products of one polarity over each cell.
 void add_products(void* queue, EvrtStream stream, Layout layout, const float* mean, const float* change,
                   float* products) {
   for_each_pixel(queue, stream.columns, stream.rows, EVRT_LAMBDA(int x, int y) {
-    const int cell = layout.cell(x, y);
-    const auto at = [=](const float* image, int dx, int dy) { return image[cell + layout.entry(dx, dy)]; };
+    const int cell = layout.cell(x, y), corner = layout.corner(x, y);
+    const auto at = [=](const float* image, int dx, int dy) { return image[corner + layout.entry(dx, dy)]; };
     float sums[kProducts] = {};
     EVRT_UNROLL
     for (int k = 0; k < 4; ++k) {
@@ -100,7 +112,7 @@ void add_products(void* queue, EvrtStream stream, Layout layout, const float* me
       sums[kBoth] += level * level - 0.25f * gt * gt, sums[kEither] += level * level + 0.25f * gt * gt;
     }
     EVRT_UNROLL
-    for (int k = 0; k < kProducts; ++k) products[k * layout.phase + cell] += sums[k];
+    for (int k = 0; k < kProducts; ++k) products[k * layout.cells + cell] += sums[k];
   });
 }
 
@@ -113,7 +125,7 @@ void solve_shifts(void* queue, EvrtStream stream, Layout layout, const float* pr
     float p[kProducts];
     EVRT_UNROLL
     for (int k = 0; k < kProducts; ++k) {
-      const float* at = products + k * layout.phase + layout.cell(x, y);
+      const float* at = products + k * layout.cells + layout.cell(x, y);
       const int s = layout.stride;
       p[k] = at[-s - 1] + at[-s + 1] + at[s - 1] + at[s + 1] + 2 * (at[-s] + at[-1] + at[1] + at[s]) + 4 * at[0];
     }
@@ -136,13 +148,14 @@ template <int kComparison>
 void compare(void* queue, EvrtStream stream, Layout layout, const int32_t* counts, const Sides* sides, float* work,
              float* features) {
   float *mean = work, *change = mean + layout.image, *products = change + layout.image;
-  clear(queue, products, kProducts * layout.phase * sizeof(float));
+  clear(queue, products, kProducts * layout.cells * sizeof(float));
   for (int polarity = 0; polarity < 2; ++polarity) {
     const int32_t* slices = counts + polarity * layout.image;
     for_each(queue, layout.image, EVRT_LAMBDA(int i) {
       int32_t newer = 0;
+      constexpr int kFirst = kComparison ? 0 : 1, kLast = kComparison ? kComparison : 1;
       EVRT_UNROLL
-      for (int k = kComparison ? 0 : 1; k <= greater(kComparison, 1); ++k) newer += slices[2 * k * layout.image + i];
+      for (int k = kFirst; k <= kLast; ++k) newer += slices[2 * k * layout.image + i];
       const float a = newer * sides[kComparison].newer;
       const float b = slices[2 * (kComparison ? kComparison + 1 : 0) * layout.image + i] * sides[kComparison].older;
       mean[i] = 0.5f * (a + b), change[i] = a - b;
@@ -157,7 +170,7 @@ void compare(void* queue, EvrtStream stream, Layout layout, const int32_t* count
 int evrt_motion_features(void* queue, EvrtStream stream, int32_t* counts, float* work, float* features) {
   const Layout layout(stream);
   const int plane = stream.columns * stream.rows;
-  Sides* sides = (Sides*)(work + 2 * layout.image + kProducts * layout.phase);
+  Sides* sides = (Sides*)(work + 2 * layout.image + kProducts * layout.cells);
   once(queue, EVRT_LAMBDA() {
     const EvrtHistory& history = *stream.history;
     const float halves = 2 / (kEvent * greater(history.slots[0].cover, 0.25f));
@@ -168,17 +181,24 @@ int evrt_motion_features(void* queue, EvrtStream stream, int32_t* counts, float*
                   older.length > 0.1f ? n / greater(newer.middle - older.middle, 0.5f * n) : 0};
     }
   });
-  count_events(queue, stream, layout, counts);
+  count_slice<0>(queue, stream, layout, counts);
+  count_slice<1>(queue, stream, layout, counts);
+  count_slice<2>(queue, stream, layout, counts);
+  count_slice<3>(queue, stream, layout, counts);
+  count_slice<4>(queue, stream, layout, counts);
 
-  for (int channel = 0; channel < 32; ++channel) {
+  for (int image = 0; image < 8; ++image) {
     // Images 0-5 are the first three slices by polarity, and 6 and 7 the two oldest with polarities joined.
-    const int image = channel / 4, slice = image < 6 ? image / 2 : image - 3;
-    const int32_t* first = counts + (image < 6 ? image : 2 * slice) * layout.image + channel % 4 * layout.phase;
+    const int slice = image < 6 ? image / 2 : image - 3;
+    const int32_t* first = counts + (image < 6 ? image : 2 * slice) * layout.image;
     const int32_t* second = image < 6 ? first : first + layout.image;
     for_each_pixel(queue, stream.columns, stream.rows, EVRT_LAMBDA(int x, int y) {
-      const int cell = layout.cell(x, y);
-      const float count = (first[cell] + second[cell]) * 0.5f * sides[greater(slice - 1, 0)].older;
-      features[channel * plane + y * stream.columns + x] = compress(count);
+      EVRT_UNROLL
+      for (int k = 0; k < 4; ++k) {
+        const int entry = layout.corner(x, y) + layout.entry(k % 2, k / 2);
+        const float count = (first[entry] + second[entry]) * 0.5f * sides[greater(slice - 1, 0)].older;
+        features[(4 * image + k) * plane + y * stream.columns + x] = compress(count);
+      }
     });
   }
   compare<0>(queue, stream, layout, counts, sides, work, features);

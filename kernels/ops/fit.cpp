@@ -107,25 +107,42 @@ int evrt_fit_step(void* queue, EvrtPoints set, int32_t freedoms, float cell, flo
 int evrt_fit_search(void* queue, EvrtPoints set, float cell, float* motion) {
   constexpr int kReach = kMargin - 1, kSide = 2 * kReach + 1;
   const int columns = canvas_side(set.width, cell), rows = canvas_side(set.height, cell);
-  const auto quarter = EVRT_LAMBDA(const EvrtPoint& point) {
-    return point.polarity < 0 || fabsf(point.t) >= 0.5f ? -1 : lesser((int)(point.t * 4 + 2), 3);
+  // Four images of bytes, for two quarters of a unit and two polarities.
+  uint8_t* images = (uint8_t*)set.canvas;
+  // Lists the entries of `images` under the batch's points from one half of the unit.
+  const auto locate = EVRT_LAMBDA(Batch batch, int half, int32_t* entries) {
+    const PointList points(set);
+    int32_t entry[kBatch], chosen[kBatch];
+    EVRT_LANES
+    for (int j = 0; j < batch.size; ++j) {
+      const Point point = points[batch.first + j];
+      const int quarter = lesser((int)(clamp(point.t, -0.5f, 0.5f) * 4 + 2), 3);
+      const int x = (int)(point.x / cell + kMargin + 0.5f), y = (int)(point.y / cell + kMargin + 0.5f);
+      entry[j] = ((2 * (quarter & 1) + point.polarity()) * rows + y) * columns + x;
+      chosen[j] = (point.tag >= 0) & (fabsf(point.t) < 0.5f) & (quarter >> 1 == half);
+    }
+    const int count = list_chosen(chosen, batch.size, entries);
+    for (int j = 0; j < count; ++j) entries[j] = entry[entries[j]];
+    return count;
   };
-  const auto place = EVRT_LAMBDA(const EvrtPoint& point, int image) {
-    const int x = (int)(point.x / cell + kMargin + 0.5f), y = (int)(point.y / cell + kMargin + 0.5f);
-    return set.canvas + ((2 * image + point.polarity) * rows + y) * columns + x;
-  };
-  clear(queue, set.canvas, 4 * columns * rows * sizeof(int32_t));
+  clear(queue, images, 4 * columns * rows);
   clear(queue, set.work, kSide * kSide * sizeof(int64_t));
-  scatter(queue, set.count, EVRT_LAMBDA(int i) {
-    const int part = quarter(set.points[i]);
-    if (part == 0 || part == 1) atomic_max(place(set.points[i], part), 1);
+  scatter_batches(queue, set.count, EVRT_LAMBDA(Batch batch) {
+    int32_t entries[kBatch];
+    for (int j = 0, count = locate(batch, 0, entries); j < count; ++j) images[entries[j]] = 1;
   });
-  sum<kSide * kSide>(queue, set.count, set.work, EVRT_LAMBDA(int i, int64_t* scores) {
-    const int part = quarter(set.points[i]);
-    if (part < 2) return;
-    const int32_t* patch = place(set.points[i], part - 2) - kReach * (columns + 1);
-    for (int row = 0; row < kSide; ++row)
-      for (int column = 0; column < kSide; ++column) scores[row * kSide + column] += patch[row * columns + column];
+  sum_batches<kSide * kSide>(queue, set.count, set.work, EVRT_LAMBDA(Batch batch, int64_t* scores) {
+    static_assert(kBatch < 256, "a batch's score is a byte");
+    int32_t entries[kBatch];
+    const int count = locate(batch, 1, entries);
+    for (int row = 0; row < kSide; ++row) {
+      uint8_t met[32] = {};  // A whole vector, of which kSide count.
+      for (int j = 0; j < count; ++j) {
+        const uint8_t* patch = images + entries[j] + (row - kReach) * columns - kReach;
+        add_row<32>(met, patch);
+      }
+      for (int column = 0; column < kSide; ++column) scores[row * kSide + column] += met[column];
+    }
   });
   once(queue, EVRT_LAMBDA() {
     int best = kSide * kSide / 2;

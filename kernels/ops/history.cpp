@@ -39,7 +39,12 @@ int evrt_remember(void* queue, EvrtStream stream) {
       if (slot.age > kOldest) slot.count = 0;
     }
     EvrtSlot& slot = history.slots[0];
-    const float first = on_canvas(stream, 0).t, last = on_canvas(stream, frame.count - 1).t;
+    const auto time_of = [&](int i) {
+      EventBatch event;
+      event.read(stream.events, {i, 1}, frame.t_start);
+      return on_canvas(stream, event, 0).t;
+    };
+    const float first = time_of(0), last = time_of(frame.count - 1);
     slot.count = lesser(frame.count, stream.capacity);
     slot.weight = (float)frame.count / slot.count;
     slot.age = 0;
@@ -49,15 +54,32 @@ int evrt_remember(void* queue, EvrtStream stream) {
     const float turning = (fabsf(m[2]) + fabsf(m[3]) + fabsf(m[4]) + fabsf(m[5])) * stream.width / 8;
     history.span = clamp(kFitTravel / (sqrtf(m[0] * m[0] + m[1] * m[1]) + turning + 1e-3f), 2.f, 6.f);
   });
-  for_each(queue, stream.width * stream.height,
+  for_each(queue, (stream.width + 2) * (stream.height + 2),
            EVRT_LAMBDA(int i) { stream.activity[i] = lesser(stream.activity[i], 1 << 24) * 7 >> 3; });
-  scatter(queue, &stream.frame->count,
-          EVRT_LAMBDA(int i) { atomic_add(stream.activity + pixel_of(stream, on_canvas(stream, i)), kActivity); });
-  scatter(queue, slot_count(stream, 0), EVRT_LAMBDA(int i) {
-    const int event = lesser((int)(i * stream.history->slots[0].weight), stream.frame->count - 1);
-    EvrtPoint point = on_canvas(stream, event);
-    if (is_hot(stream, point)) point.polarity = -1;
-    slot_points(stream, 0)[i] = point;
+  scatter_events(queue, stream, EVRT_LAMBDA(Batch batch, const EventBatch& events) {
+    int32_t pixels[kBatch];
+    EVRT_LANES
+    for (int j = 0; j < batch.size; ++j) pixels[j] = pixel_of(stream, on_canvas(stream, events, j));
+    for (int j = 0; j < batch.size; ++j) atomic_add(stream.activity + pixels[j], kActivity);
+  });
+  scatter_batches(queue, slot_count(stream, 0), EVRT_LAMBDA(Batch batch) {
+    const EvrtFrame frame = *stream.frame;
+    const PointList points = slot_points(stream, 0);
+    const float step = stream.history->slots[0].weight;
+    EventBatch events;
+    int32_t pixels[kBatch];
+    for (int j = 0; j < batch.size; ++j) {
+      const int i = lesser((int)((batch.first + j) * step), frame.count - 1);
+      events.set(j, ((const Event*)stream.events)[i], frame.t_start);
+    }
+    EVRT_LANES
+    for (int j = 0; j < batch.size; ++j) {
+      const Point point = on_canvas(stream, events, j);
+      points.set(batch.first + j, point);
+      pixels[j] = pixel_of(stream, point);
+    }
+    for (int j = 0; j < batch.size; ++j)
+      if (is_hot(stream, pixels[j])) points.tag[batch.first + j] = kIdle;
   });
   return status();
 }
@@ -72,25 +94,42 @@ int evrt_background_points(void* queue, EvrtStream stream, int32_t newest_only, 
     return before < stream.history->span - 0.5f;
   };
   clear(queue, set.count, sizeof(int32_t));
-  clear(queue, set.sums, set.groups * sizeof(int64_t));
+  int32_t* tile_points = (int32_t*)set.sums;
+  clear(queue, tile_points, set.groups * sizeof(int32_t));
   int32_t* counts = (int32_t*)set.work;
   once(queue, EVRT_LAMBDA() {
     for (int k = 0; k < slots; ++k) counts[k] = wanted(k) ? stream.history->slots[k].count : 0;
   });
   for (int slot = 0; slot < slots; ++slot)
-    scatter(queue, counts + slot, EVRT_LAMBDA(int i) {
-      const EvrtPoint point = slot_points(stream, slot)[i];
-      atomic_add(set.sums + tile_of(set, point.x, point.y), (int64_t)(point.polarity >= 0));
+    scatter_batches(queue, counts + slot, EVRT_LAMBDA(Batch batch) {
+      const PointList points = slot_points(stream, slot);
+      int32_t tiles[kBatch], active[kBatch];
+      EVRT_LANES
+      for (int j = 0; j < batch.size; ++j) {
+        const Point point = points[batch.first + j];
+        tiles[j] = tile_of(set, point.x, point.y), active[j] = point.tag >= 0;
+      }
+      for (int j = 0; j < batch.size; ++j) atomic_add(tile_points + tiles[j], active[j]);
     });
   for (int slot = 0; slot < slots; ++slot)
-    scatter(queue, counts + slot, EVRT_LAMBDA(int i) {
-      EvrtPoint point = slot_points(stream, slot)[i];
-      const uint32_t number = slot * stream.capacity + i;
-      point.group = (int16_t)tile_of(set, point.x, point.y);
-      if (point.polarity < 0 || (scramble(~number) & 0xffff) * set.sums[point.group] >= most * 0x10000) return;
-      point.t -= stream.history->slots[slot].age;
-      dither(point, number, 1.f / stream.scale);
-      set.points[atomic_add(set.count, 1)] = point;
+    scatter_batches(queue, counts + slot, EVRT_LAMBDA(Batch batch) {
+      const PointList points = slot_points(stream, slot), taken(set);
+      const float age = stream.history->slots[slot].age;
+      float planes[3][kBatch];
+      int32_t tags[kBatch], chosen[kBatch], list[kBatch];
+      EVRT_LANES
+      for (int j = 0; j < batch.size; ++j) {
+        const uint32_t number = slot * stream.capacity + batch.first + j;
+        const Point point = points[batch.first + j], moved = dithered(point, number, 1.f / stream.scale);
+        const int tile = tile_of(set, point.x, point.y);
+        chosen[j] = (point.tag >= 0) & (lot(number) * tile_points[tile] < most);
+        planes[0][j] = moved.x, planes[1][j] = moved.y, planes[2][j] = point.t - age, tags[j] = 2 * tile + point.tag;
+      }
+      const int count = list_chosen(chosen, batch.size, list), first = count ? atomic_add(set.count, count) : 0;
+      for (int k = 0; k < count; ++k) {
+        const int j = list[k];
+        taken.set(first + k, {planes[0][j], planes[1][j], planes[2][j], tags[j]});
+      }
     });
   return status();
 }
@@ -110,10 +149,15 @@ int evrt_stabilize(void* queue, EvrtStream stream, const float* motion) {
 }
 
 int evrt_event_places(void* queue, EvrtStream stream, float* places) {
-  scatter(queue, &stream.frame->count, EVRT_LAMBDA(int i) {
-    const EvrtPoint point = on_canvas(stream, i);
-    const Vector place = carried(stream, stream.history->slots[0], point);
-    places[3 * i] = place.x, places[3 * i + 1] = place.y, places[3 * i + 2] = point.t + 1;
+  scatter_events(queue, stream, EVRT_LAMBDA(Batch batch, const EventBatch& events) {
+    const EvrtSlot slot = stream.history->slots[0];
+    float* out = places + 3 * (size_t)batch.first;
+    EVRT_LANES
+    for (int j = 0; j < batch.size; ++j) {
+      const Point point = on_canvas(stream, events, j);
+      const Vector place = carried(stream, slot, point);
+      out[3 * j] = place.x, out[3 * j + 1] = place.y, out[3 * j + 2] = point.t + 1;
+    }
   });
   return status();
 }

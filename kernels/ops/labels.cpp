@@ -4,20 +4,29 @@
 using namespace evrt;
 
 int evrt_label_events(void* queue, EvrtStream stream, EvrtObjects objects, uint8_t* labels) {
-  scatter(queue, &stream.frame->count, EVRT_LAMBDA(int i) {
-    const EvrtPoint point = on_canvas(stream, i);
-    const Reading reading = read_mask(stream, objects, carried(stream, stream.history->slots[0], point), point.t + 1);
-    labels[i] = reading.object && !is_hot(stream, point) ? reading.object : 0;
-    if (!labels[i]) return;
-    const Event event = ((const Event*)stream.events)[i];
-    Tally::Object& object = tally_of(objects).objects[reading.object];
-    atomic_add(&object.events, 1);
-    // The logistic function, with (1 + x/8)^8 for e^x: the CPU's and the GPU's expf round differently.
-    float odds = 1 + lesser(reading.logit, 100.f) / 8;
-    odds *= odds, odds *= odds, odds *= odds;
-    atomic_add(&object.chance, to_fixed(odds / (1 + odds)));
-    atomic_max(&object.left, -event.x), atomic_max(&object.top, -event.y);
-    atomic_max(&object.right, event.x), atomic_max(&object.bottom, event.y);
+  scatter_events(queue, stream, EVRT_LAMBDA(Batch batch, const EventBatch& events) {
+    const EvrtSlot slot = stream.history->slots[0];
+    float chances[kBatch];
+    int32_t owners[kBatch], pixels[kBatch], list[kBatch];
+    EVRT_LANES
+    for (int j = 0; j < batch.size; ++j) {
+      const Point point = on_canvas(stream, events, j);
+      const Reading reading = read_mask(stream, objects, carried(stream, slot, point), point.t + 1);
+      // The logistic function, with (1 + x/8)^8 for e^x: the CPU's and the GPU's expf round differently.
+      float odds = 1 + clamp(reading.logit, 0.f, 100.f) / 8;
+      odds *= odds, odds *= odds, odds *= odds;
+      owners[j] = reading.object, chances[j] = odds / (1 + odds), pixels[j] = pixel_of(stream, point);
+    }
+    for (int j = 0; j < batch.size; ++j) labels[batch.first + j] = 0;
+    for (int k = 0, count = list_chosen(owners, batch.size, list); k < count; ++k) {
+      const int j = list[k];
+      if (is_hot(stream, pixels[j])) continue;
+      labels[batch.first + j] = (uint8_t)owners[j];
+      Tally::Object& object = tally_of(objects).objects[owners[j]];
+      atomic_add(&object.events, 1), atomic_add(&object.chance, to_fixed(chances[j]));
+      atomic_max(&object.left, -events.x(j)), atomic_max(&object.top, -events.y(j));
+      atomic_max(&object.right, events.x(j)), atomic_max(&object.bottom, events.y(j));
+    }
   });
   return status();
 }
@@ -50,12 +59,21 @@ int evrt_report(void* queue, EvrtStream stream, EvrtObjects objects, EvrtRow* ro
                      (uint32_t)occluder};
     }
   });
-  scatter(queue, &stream.frame->count, EVRT_LAMBDA(int i) {
-    const EvrtPoint point = on_canvas(stream, i);
-    const float* motion = labels[i] ? objects.motions + 6 * labels[i] : stream.history->slots[0].motion;
-    const Vector v = velocity(motion, point.x, point.y, stream.width, stream.height);
-    vx[i] = v.x * to_sensor, vy[i] = v.y * to_sensor;
-    labels[i] = (uint8_t)tally_of(objects).objects[labels[i]].row;
+  scatter_events(queue, stream, EVRT_LAMBDA(Batch batch, const EventBatch& events) {
+    const EvrtSlot slot = stream.history->slots[0];
+    int32_t owners[kBatch], list[kBatch];
+    EVRT_LANES
+    for (int j = 0; j < batch.size; ++j) {
+      const Point point = on_canvas(stream, events, j);
+      const Vector v = velocity(slot.motion, point.x, point.y, stream.width, stream.height);
+      vx[batch.first + j] = v.x * to_sensor, vy[batch.first + j] = v.y * to_sensor;
+      owners[j] = labels[batch.first + j];
+    }
+    for (int k = 0, count = list_chosen(owners, batch.size, list); k < count; ++k) {
+      const int i = batch.first + list[k], object = owners[list[k]];
+      vx[i] = objects.motions[6 * object] * to_sensor, vy[i] = objects.motions[6 * object + 1] * to_sensor;
+      labels[i] = (uint8_t)tally_of(objects).objects[object].row;
+    }
   });
   return status();
 }
@@ -66,8 +84,9 @@ int evrt_dense_masks(void* queue, EvrtStream stream, EvrtObjects objects, int32_
   for_each_pixel(queue, width, height, EVRT_LAMBDA(int column, int row) {
     const Vector place = {(column + 0.5f) * shrink - 0.5f, (row + 0.5f) * shrink - 0.5f};
     const int i = row * width + column;
+    mask[i] = 0, ownership[i] = 0;
+    if (!near_object(stream, objects, place)) return;
     mask[i] = (uint8_t)tally_of(objects).objects[read_mask(stream, objects, place, 1).object].row;
-    ownership[i] = 0;
     if (!mask[i]) return;
     const float x = clamp((place.x - 1.5f) / kCell, 0.f, stream.columns - 1.001f);
     const float y = clamp((place.y - 1.5f) / kCell, 0.f, stream.rows - 1.001f), right = x - (int)x;

@@ -9,26 +9,49 @@ constexpr int kFitSlots = 3;
 int evrt_object_points(void* queue, EvrtStream stream, EvrtObjects objects, int32_t most, EvrtPoints set) {
   clear(queue, set.count, sizeof(int32_t));
   for (int k = 0; k < kFitSlots; ++k)
-    scatter(queue, slot_count(stream, k), EVRT_LAMBDA(int i) {
-      const EvrtSlot& slot = stream.history->slots[k];
-      EvrtPoint point = slot_points(stream, k)[i];
-      if (point.polarity < 0 || slot.age > kFitSlots) return;
-      const Vector place = carried(stream, slot, point);
-      const int column = clamp((int)place.x / kCell, 0, stream.columns - 1);
-      const int object = objects.instances[clamp((int)place.y / kCell, 0, stream.rows - 1) * stream.columns + column];
-      if (!object) return;
-      const uint32_t number = k * stream.capacity + i;
-      const float points = kFitSlots * tally_of(objects).objects[object].events / stream.history->slots[0].weight;
-      if ((scramble(~number) & 0xffff) * points >= most * 65536.f) return;
-      // The point is the object's if the object's motion brings it on to the object.
-      point.t -= slot.age;
-      const float* motion = objects.motions + 6 * object;
-      const Vector now = {point.x - motion[0] * point.t, point.y - motion[1] * point.t};
-      if ((k ? read_mask(stream, objects, now, 1) : read_mask(stream, objects, place, point.t + 1)).object != object)
-        return;
-      point.group = (int16_t)object;
-      dither(point, number, 1.f / stream.scale);
-      set.points[atomic_add(set.count, 1)] = point;
+    scatter_batches(queue, slot_count(stream, k), EVRT_LAMBDA(Batch batch) {
+      const EvrtSlot slot = stream.history->slots[k];
+      if (slot.age > kFitSlots) return;
+      const PointList points = slot_points(stream, k), taken(set);
+      const uint32_t number = k * stream.capacity + batch.first;
+      const float per_event = kFitSlots / stream.history->slots[0].weight;
+      const Tally::Object* tallies = tally_of(objects).objects;
+      float x[kBatch], y[kBatch], lots[kBatch];
+      int32_t cells[kBatch], owners[kBatch], list[kBatch];
+      EVRT_LANES
+      for (int j = 0; j < batch.size; ++j) {
+        const Point point = points[batch.first + j];
+        const Vector place = carried(stream, slot, point);
+        const int column = (int)clamp(place.x / kCell, 0.f, stream.columns - 1.f);
+        cells[j] = (int)clamp(place.y / kCell, 0.f, stream.rows - 1.f) * stream.columns + column;
+        x[j] = place.x, y[j] = place.y, lots[j] = point.tag >= 0 ? lot(number + j) * per_event : INFINITY;
+      }
+      for (int j = 0; j < batch.size; ++j) {
+        const int object = objects.instances[cells[j]];
+        owners[j] = object * (lots[j] * tallies[object].events < most);
+      }
+
+      // A point is the object's if the object's motion brings it on to the object.
+      const int candidates = list_chosen(owners, batch.size, list);
+      float now_x[kBatch], now_y[kBatch], phase[kBatch];
+      int32_t wanted[kBatch], chosen[kBatch], kept[kBatch];
+      for (int n = 0; n < candidates; ++n) {
+        const int j = list[n];
+        const Point point = points[batch.first + j];
+        const float *motion = objects.motions + 6 * owners[j], t = point.t - slot.age;
+        now_x[n] = k ? point.x - motion[0] * t : x[j], now_y[n] = k ? point.y - motion[1] * t : y[j];
+        phase[n] = k ? 1 : t + 1, wanted[n] = owners[j];
+      }
+      EVRT_LANES
+      for (int n = 0; n < candidates; ++n)
+        chosen[n] = read_mask(stream, objects, {now_x[n], now_y[n]}, phase[n]).object == wanted[n];
+      const int count = list_chosen(chosen, candidates, kept), first = count ? atomic_add(set.count, count) : 0;
+      for (int n = 0; n < count; ++n) {
+        const int j = list[kept[n]];
+        Point point = dithered(points[batch.first + j], number + j, 1.f / stream.scale);
+        point.t -= slot.age, point.tag += 2 * owners[j];
+        taken.set(first + n, point);
+      }
     });
   return status();
 }

@@ -30,25 +30,39 @@ struct Reading {
   int object;
 };
 
+// A place on the canvas, in the grid of the cells' quarters.
+EVRT_FN Vector among_quarters(const EvrtStream& stream, Vector place) {
+  return {clamp(place.x * 0.5f - 0.25f, 0.f, 2 * stream.columns - 1.001f),
+          clamp(place.y * 0.5f - 0.25f, 0.f, 2 * stream.rows - 1.001f)};
+}
+
 // The logit at a place on the canvas and a phase of the window, and the object there if it is positive.
 EVRT_FN Reading read_mask(const EvrtStream& stream, const EvrtObjects& objects, Vector place, float phase) {
   const int plane = stream.columns * stream.rows;
-  const float x = clamp(place.x * 0.5f - 0.25f, 0.f, 2 * stream.columns - 1.001f);
-  const float y = clamp(place.y * 0.5f - 0.25f, 0.f, 2 * stream.rows - 1.001f);
+  const auto [x, y] = among_quarters(stream, place);
   const int left = (int)x, top = (int)y;
-  const auto cell_of = [&](int tap) { return ((top + tap / 2) >> 1) * stream.columns + ((left + tap % 2) >> 1); };
-  const int32_t* owners = objects.instances;
-  if (!(owners[cell_of(0)] | owners[cell_of(1)] | owners[cell_of(2)] | owners[cell_of(3)])) return {-1, 0};
   float logit = 0, strongest = 0;
-  int object = 0;
+  int cell = 0;
+  EVRT_UNROLL
   for (int tap = 0; tap < 4; ++tap) {
-    const float* at = objects.output + (((top + tap / 2) & 1) * 2 + ((left + tap % 2) & 1)) * plane + cell_of(tap);
+    const int column = left + tap % 2, row = top + tap / 2, here = (row >> 1) * stream.columns + (column >> 1);
+    const int entry = ((row & 1) * 2 + (column & 1)) * plane + here;
+    const float start = objects.output[kStart * plane + entry], end = objects.output[kEnd * plane + entry];
     const float weight = (tap % 2 ? x - left : 1 + left - x) * (tap / 2 ? y - top : 1 + top - y);
-    const float part = weight * (at[kStart * plane] + phase * (at[kEnd * plane] - at[kStart * plane]));
+    const float part = weight * (start + phase * (end - start));
     logit += part;
-    if (part > strongest) strongest = part, object = owners[cell_of(tap)];
+    cell = part > strongest ? here : cell, strongest = greater(part, strongest);
   }
-  return {logit, logit > 0 ? object : 0};
+  return {logit, objects.instances[cell] * (logit > 0)};
+}
+
+// Whether `read_mask` can find an object at a place. It takes a third of the reads.
+EVRT_FN bool near_object(const EvrtStream& stream, const EvrtObjects& objects, Vector place) {
+  const Vector at = among_quarters(stream, place);
+  const int left = (int)at.x >> 1, right = ((int)at.x + 1) >> 1;
+  const int top = ((int)at.y >> 1) * stream.columns, bottom = (((int)at.y + 1) >> 1) * stream.columns;
+  const int32_t* owners = objects.instances;
+  return owners[top + left] | owners[top + right] | owners[bottom + left] | owners[bottom + right];
 }
 
 }  // namespace evrt

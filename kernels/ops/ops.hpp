@@ -33,16 +33,21 @@ EVRT_FN uint32_t scramble(uint32_t v) {
   return v ^ (v >> 16);
 }
 
-// Moves point number `i` to a fixed random place in its pixel. On the pixel lattice, rest would look sharpest.
-EVRT_FN void dither(EvrtPoint& point, uint32_t i, float pixel) {
+// A fixed random shift within a pixel for event number `i`. On the pixel lattice, rest would look sharpest.
+EVRT_FN Vector dither(uint32_t i) {
   const uint32_t bits = scramble(i + 1);
-  point.x += ((int)(bits & 0xffff) * (1.f / 65536) - 0.5f) * pixel;
-  point.y += ((int)(bits >> 16) * (1.f / 65536) - 0.5f) * pixel;
+  return {(int)(bits & 0xffff) * (1.f / 65536) - 0.5f, (int)(bits >> 16) * (1.f / 65536) - 0.5f};
 }
 
-// Sums are fixed point, so that they come out the same in any order.
-constexpr float kFixed = 65536.f;
-EVRT_FN int64_t to_fixed(float v) { return (int64_t)(v * kFixed); }
-EVRT_FN float from_fixed(int64_t v) { return (float)v * (1 / kFixed); }
+// Sums are fixed point, in units of 2^-16, so that they come out the same in any order. Adding kShift leaves that
+// unit in the last bit of a double: unlike a cast to int64, every instruction set can do it in vector lanes.
+EVRT_FN int64_t to_fixed(float v) {
+  constexpr double kShift = 0x1.8p36;
+  const double shifted = v + kShift;
+  int64_t bits;
+  memcpy(&bits, &shifted, sizeof bits);
+  return bits - 0x4238000000000000;
+}
+EVRT_FN float from_fixed(int64_t v) { return (float)v * (1.f / 65536); }
 
 }  // namespace evrt

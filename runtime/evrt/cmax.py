@@ -18,7 +18,6 @@ from evrt.results import Motion
 
 SUMS = 12
 """Numbers that `evrt_contrast` sums for each group."""
-POINT_DTYPE = np.dtype([("x", "f4"), ("y", "f4"), ("t", "f4"), ("polarity", "i2"), ("group", "i2")])
 
 _UNIT_US = 10_000  # On cells of 2 px the search then reaches 3,200 px/s.
 _MOST_POINTS = 32_768
@@ -27,6 +26,11 @@ _MOST_POINTS = 32_768
 def motion_buffer(device: Device) -> Buffer:
     """Six numbers of a motion, and the share of the image that it spans."""
     return device.buffer(7, np.float32)
+
+
+def point_list(device: Device, capacity: int) -> Buffer:
+    """Four planes: x, y, t and, as int32, twice the group plus the polarity."""
+    return device.buffer((4, capacity), np.float32)
 
 
 def to_motion(numbers: np.ndarray, unit_us: float, scale: float = 1) -> Motion:
@@ -68,7 +72,8 @@ class PointSet:
         self.device = device
         self.sums = device.buffer((groups, SUMS), np.int64)
         self.fields: dict[str, Any] = {
-            "points": device.buffer(capacity, POINT_DTYPE),
+            "points": point_list(device, capacity),
+            "capacity": capacity,
             "count": device.buffer(1, np.int32),
             "canvas": device.buffer(canvas, np.int32),
             "sums": self.sums,
@@ -92,7 +97,7 @@ class PointSet:
             step
             for cell in cells
             for step in (
-                self.device.kernel("contrast", self.fields, motion, 0, cell),
+                self.device.kernel("contrast", self.fields, motion, False, cell),
                 self.device.kernel("fit_step", self.fields, freedoms, cell, motion),
             )
         ]

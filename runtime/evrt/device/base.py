@@ -108,5 +108,7 @@ def _to_c(kind: Any, value: Any) -> Any:
     if kind.kind == "pointer":
         return native.ffi.cast(kind, 0 if value is None else value.address)
     if kind.kind == "struct":
-        return {name: _to_c(field.type, value[name]) for name, field in kind.fields}
+        # Built once: cffi would take microseconds to convert a dict at each call.
+        fields = {name: _to_c(field.type, value[name]) for name, field in kind.fields}
+        return native.ffi.new(native.ffi.getctype(kind, "*"), fields)[0]
     return value

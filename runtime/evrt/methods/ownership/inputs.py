@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from evrt import native
-from evrt.cmax import POINT_DTYPE, PointSet, motion_buffer
+from evrt.cmax import PointSet, motion_buffer, point_list
 from evrt.device import Device, Step
 from evrt.errors import InputError
 from evrt.events import EVENT_DTYPE, Sensor, opaque
@@ -69,8 +69,8 @@ class Inputs:
         self.events = device.buffer(1 << 16, EVENT_DTYPE)
         native.library("ops", device.build, "ops")
         self._history = device.buffer(native.ffi.sizeof("EvrtHistory"), np.uint8)
-        self._points = device.buffer(SLOTS * SLOT_POINTS, POINT_DTYPE)
-        self._activity = device.buffer((height, width), np.int32)
+        self._points = point_list(device, SLOTS * SLOT_POINTS)
+        self._activity = device.buffer((height + 2, width + 2), np.int32)
         self._latest = device.buffer(shape[2:], np.int32)
         self._t_start: int | None = None
 

@@ -101,7 +101,7 @@ class Ownership:
             points.center(True),
         ]
         for cell in 4, 2, 2:
-            velocities.append(device.kernel("contrast", points.fields, self._objects["motions"], 6, cell))
+            velocities.append(device.kernel("contrast", points.fields, self._objects["motions"], True, cell))
             velocities.append(device.kernel("object_step", self._objects, points.fields, cell))
         stages = inputs.stages() | {
             "network": self._network,

@@ -1,0 +1,56 @@
+// Loops over events and points, a batch at a time.
+//
+// A body keeps its batch in local arrays of kBatch entries and goes over it in several short loops. Those with
+// the arithmetic are marked EVRT_LANES and run in the CPU's vector lanes; those that read or add at scattered
+// places stay apart from them. On the GPU a batch is one item, and the same body is a thread's.
+#pragma once
+
+#include "ops/ops.hpp"
+
+namespace evrt {
+
+struct Batch {
+  int first, size;
+};
+
+EVRT_FN Batch batch_of(Count items, int number) {
+  return {number * kBatch, kBatch == 1 ? 1 : lesser(kBatch, items.get() - number * kBatch)};
+}
+
+// `scatter` over body(batch).
+template <class F> void scatter_batches(void* queue, Count items, F body) {
+  scatter(queue, items.per(kBatch), EVRT_LAMBDA(int number) { body(batch_of(items, number)); });
+}
+
+// `sum` over body(batch, sums).
+template <int N, class F> void sum_batches(void* queue, Count items, int64_t* totals, F body) {
+  sum<N>(queue, items.per(kBatch), totals,
+         EVRT_LAMBDA(int number, int64_t* sums) { body(batch_of(items, number), sums); });
+}
+
+// Lists the entries that are not zero, and returns their number. A branch here would be a coin toss.
+EVRT_FN int list_chosen(const int32_t* chosen, int size, int32_t* list) {
+  int count = 0;
+  for (int j = 0; j < size; ++j) list[count] = j, count += chosen[j] != 0;
+  return count;
+}
+
+// Events out of their packed records, with times in µs after an origin.
+struct EventBatch {
+  float t[kBatch];
+  uint32_t place[kBatch];
+  int32_t polarity[kBatch];
+
+  EVRT_FN void set(int j, const Event& event, int64_t origin) {
+    t[j] = (float)(event.t - origin);
+    place[j] = event.x | (uint32_t)event.y << 16;
+    polarity[j] = event.p != 0;
+  }
+  EVRT_FN void read(const void* events, Batch batch, int64_t origin) {
+    for (int j = 0; j < batch.size; ++j) set(j, ((const Event*)events)[batch.first + j], origin);
+  }
+  EVRT_FN int x(int j) const { return place[j] & 0xffff; }
+  EVRT_FN int y(int j) const { return place[j] >> 16; }
+};
+
+}  // namespace evrt
