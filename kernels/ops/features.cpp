@@ -16,7 +16,6 @@ using namespace evrt;
 
 namespace {
 
-constexpr int kSlices = 5;
 constexpr float kEvent = 256;  // One event, in the voxel grid.
 enum Product { kXX, kXY, kYY, kXT, kYT, kBoth, kEither, kProducts };
 

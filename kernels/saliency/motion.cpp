@@ -16,11 +16,11 @@ struct Carried {
 
 EVRT_FN Carried carry(const evrt_chunk& chunk, const evrt_motion& motion, int i) {
   const Event event = ((const Event*)chunk.events)[i];
-  EvrtPoint point = {(float)event.x, (float)event.y, (float)(event.t - chunk.t_frame) * 1e-6f, 0, 0};
-  dither(point, i, 1);
+  const Vector shift = dither(i);
+  const float x = event.x + shift.x, y = event.y + shift.y, t = (float)(event.t - chunk.t_frame) * 1e-6f;
   const float numbers[] = {motion.vx, motion.vy, motion.xx, motion.xy, motion.yx, motion.yy};
-  const Vector v = velocity(numbers, point.x, point.y, chunk.width, chunk.height);
-  return {point.x - v.x * point.t, point.y - v.y * point.t, v, event};
+  const Vector v = velocity(numbers, x, y, chunk.width, chunk.height);
+  return {x - v.x * t, y - v.y * t, v, event};
 }
 
 // Calls tap(column, row, share) for the four cells around a place.

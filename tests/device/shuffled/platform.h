@@ -1,6 +1,7 @@
 // Takes the place of kernels/platform.h in a test build, where every loop runs in a scrambled order, as on a GPU.
 #pragma once
 
+#define EVRT_BATCH 1
 #define scatter ordered_scatter
 #define for_each ordered_for_each
 #define for_each_task ordered_for_each_task
