@@ -5,6 +5,8 @@ Each takes a window's features and its recurrent state, and gives for each cell 
     0-3, 4-7  the logit of "moving" at the window's start and at its end, for the cell's 2 × 2 quarters
     8         the ownership field, over 10
     9, 10     the velocity against the background's (see `samples.squash_velocity`)
+    11        the logit that a border between two moving objects runs through the cell
+    12        near such a border, the logit that this side owns it
 """
 
 from dataclasses import dataclass

@@ -31,6 +31,8 @@ class Clip(NamedTuple):
     """The share of each quarter cell that moving objects cover at the window's end; NaN where unknown."""
     field: Tensor
     """Each cell's ownership field over 10; NaN outside objects and where unknown."""
+    borders: Tensor
+    """Two planes of cells: whether two objects meet there, and near that, whether this side is in front."""
 
 
 def squash_velocity(velocity: np.ndarray) -> np.ndarray:
@@ -76,7 +78,7 @@ def make_clip(scene: Scene, encoding: str, seed: int = 0, scale: int | None = No
             moving |= covered & np.isnan(own[..., 0]) & (frames[:, None] >= 0)
     seen[..., :2] = (seen[..., :2] + 0.5) / (CELL / 2 * np.array([inputs.columns, inputs.rows])) - 1
     points = map(torch.from_numpy, (seen, moving, weights, velocities))
-    return Clip(features, *points, *_dense_truth(scene, frames, inputs))
+    return Clip(features, *points, *_dense_truth(scene, frames, inputs), _borders(scene, frames, inputs))
 
 
 def _choose(moving: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -112,3 +114,39 @@ def _dense_truth(scene: Scene, frames: np.ndarray, inputs: Inputs) -> tuple[Tens
             )
             field[rows, : cover.shape[1], : cover.shape[2]] = (depth / cover / 10).half()
     return mask, field
+
+
+def _borders(scene: Scene, frames: np.ndarray, inputs: Inputs) -> Tensor:
+    """Borders between objects are a small part of the field, and would be lost in its loss. NaN where unknown."""
+    borders = torch.full((len(frames), 2, inputs.rows, inputs.columns), torch.nan, dtype=torch.float16)
+    if scene.masks is None:
+        return borders
+    side = inputs.scale * CELL // 2
+    for row in np.flatnonzero(frames >= 0):
+        quarters = np.s_[frames[row], side // 2 :: side, side // 2 :: side]
+        ids = torch.from_numpy(scene.masks[quarters])[None].float()
+        meet, front = torch.zeros_like(ids), torch.full_like(ids, torch.nan)
+        if ids.any() and ids[ids > 0].min() < ids.max():
+            meet = _beside_another(ids, 1)[0].float()
+        if meet.any() and scene.ownership is not None:
+            # The owner is the side whose field is nearer to 0 along the border.
+            near, higher = _beside_another(ids, 4)
+            field = torch.from_numpy(scene.ownership[quarters])
+            sides = torch.cat([meet * higher, meet * ~higher])
+            means = functional.avg_pool2d(sides * field, 9, 1, 4) / functional.avg_pool2d(sides, 9, 1, 4)
+            known = near & ~means.sum(0).isnan()
+            front = torch.where(known, ((means[0] > means[1]) == higher).float(), front)
+        meet = functional.max_pool2d(meet, 2, ceil_mode=True)
+        meet[functional.max_pool2d(ids, 2, ceil_mode=True) == 0] = torch.nan
+        known = functional.avg_pool2d((~front.isnan()).float(), 2, ceil_mode=True)
+        front = functional.avg_pool2d(front.nan_to_num(), 2, ceil_mode=True) / known
+        borders[row, :, : meet.shape[1], : meet.shape[2]] = torch.cat([meet, front]).half()
+    return borders
+
+
+def _beside_another(ids: Tensor, reach: int) -> tuple[Tensor, Tensor]:
+    """Where an object has another within `reach` entries, and where it has the highest id there."""
+    extremes = torch.cat([ids, torch.where(ids > 0, -ids, -torch.inf)])
+    for size in (1, 2 * reach + 1), (2 * reach + 1, 1):
+        extremes = functional.max_pool2d(extremes, size, 1, (size[0] // 2, size[1] // 2))
+    return (ids > 0) & (extremes[0] > -extremes[1]), ids == extremes[0]

@@ -82,7 +82,8 @@ def train(
     if average.variant.name != recipe.network:
         source = path if path.exists() else recipe.start
         raise InputError(f"{source} holds the network '{average.variant.name}', not '{recipe.network}'.")
-    trainer = Trainer(copy.deepcopy(average), recipe.rate, WEIGHTS | {"ownership": recipe.ownership_weight})
+    weights = WEIGHTS | {name: WEIGHTS[name] * recipe.ownership_weight for name in ("ownership", "borders")}
+    trainer = Trainer(copy.deepcopy(average), recipe.rate, weights)
     average.to(trainer.device)
     _restore(trainer, extra)
 

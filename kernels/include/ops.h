@@ -119,7 +119,7 @@ int evrt_event_places(void* queue, EvrtStream stream, float* places);
 
 /* What the network said about a window, and the objects made of it. Objects are numbered from 1 to 63. */
 typedef struct {
-  const float* output; /* 11 planes of cells; see evrt_export.model */
+  const float* output; /* 13 planes of cells; see evrt_export.model */
   int32_t* instances;  /* each cell's object, or 0 */
   int32_t* work;       /* 4 entries a cell */
   void* tally;         /* evrt_tally_size() bytes */

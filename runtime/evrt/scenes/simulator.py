@@ -35,7 +35,7 @@ def simulate(
         longest = MAX_PIXEL_FRAMES // (sensor[0] * sensor[1]) * FRAME_US // 1000
         raise InputError(f"A scene of that size lasts from 10 to {longest:,} ms, not {duration_us / 1000:g}.")
     chance = Chance(seed)
-    count = int(chance.choice(5, p=[0.2, 0.32, 0.27, 0.15, 0.06])) if objects is None else objects
+    count = int(chance.choice(5, p=[0.19, 0.25, 0.34, 0.16, 0.06])) if objects is None else objects
     speeds = [
         chance.scale(30, 500) if chance.happens(0.75) else chance.scale(400, 2000) for _ in range(count)
     ]
@@ -127,10 +127,13 @@ def _add_still_world(stage: Stage, contrast: float, flickers: bool) -> None:
 
 def _add_objects(stage: Stage, contrast: float, speeds: list[float]) -> None:
     chance = stage.chance
-    place, at, radius = np.zeros(2), 0.0, 0.0
+    place, at, radius, velocity = np.zeros(2), 0.0, 0.0, np.zeros(2)
+    crossing = [number > 0 and chance.happens(0.6) for number in range(len(speeds))]  # The one before.
     for number, speed in enumerate(speeds):
         last_radius, radius = radius, _radius(stage)
-        if number and chance.happens(0.4):  # It crosses the one before.
+        if any(crossing[number : number + 2]) and chance.happens(0.7):
+            radius = min(chance.scale(14, 40), 0.3 * min(stage.size))
+        if crossing[number]:
             place = place + chance.heading() * (radius + last_radius) * chance.uniform(0.3, 0.9)
         else:
             place, at = _anywhere(stage, 0.4)
@@ -139,7 +142,10 @@ def _add_objects(stage: Stage, contrast: float, speeds: list[float]) -> None:
         look = {"outline": "disc", "texture": "shading"} if thrown else {}
         thing = stage.thing(place, depth, radius, contrast * chance.scale(0.7, 1.4), at=at, **look)
         thing.level = thing.level + chance.normal(0, 0.5)
-        velocity, background = speed * chance.heading(0.35), stage.background_velocity(depth, at)
-        if chance.happens(0.12) and np.linalg.norm(background) > 40:  # The camera more or less follows it.
+        last, velocity = velocity, speed * chance.heading(0.35)
+        background = stage.background_velocity(depth, at)
+        if crossing[number] and chance.happens(0.4):  # One overtakes the other.
+            velocity = last * chance.uniform(1.5, 3) ** (chance.sign() if np.linalg.norm(last) < 300 else -1)
+        elif chance.happens(0.12) and np.linalg.norm(background) > 40:  # The camera more or less follows it.
             velocity = -background * chance.uniform(0.6, 1.5) + chance.normal(0, 8, 2)
         stage.move(thing, velocity, at, lively=chance.happens(0.75), stops=chance.happens(0.07))

@@ -15,7 +15,7 @@ from evrt.results import OBJECT_DTYPE, Span, Window
 from evrt.timing import stage
 from evrt.tracker import Tracker
 
-OUTPUT_PLANES = 11
+OUTPUT_PLANES = 13
 _OBJECTS = 64  # With the background.
 _OBJECT_POINTS = 2000
 _LEAST_PEAK = 1.5  # The logit that an object must reach somewhere: a chance of 0.82.
