@@ -123,7 +123,7 @@ class SmallNetwork(Network):
         return self.head(fine), self.coarse_head(middle), state
 
 
-def _norm(channels: int, **_: object) -> nn.GroupNorm:
+def _norm(channels: int) -> nn.GroupNorm:
     return nn.GroupNorm(8, channels)
 
 
@@ -148,8 +148,12 @@ class PaperNetwork(Network):
             features_only=True,
             out_indices=(1, 2, 3, 4),
             in_chans=self.encoding.channels,
-            norm_layer=_norm,
         )
+        # timm builds this family with BatchNorm only, each one joined to its activation.
+        for name, module in list(self.encoder.named_modules()):
+            if isinstance(module, nn.BatchNorm2d):
+                act = getattr(module, "act", nn.Identity())
+                self.encoder.set_submodule(name, nn.Sequential(_norm(module.num_features), act))
         memory, widths = self.state_channels, (320, 256, 128, 64)
         self.project_in, self.project_out = _conv(960, memory, 1), _conv(memory, widths[0], 1)
         if variant.recurrent:
