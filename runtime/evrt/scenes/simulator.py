@@ -12,7 +12,7 @@ from evrt.scenes.chance import Chance
 from evrt.scenes.retina import Faults
 from evrt.scenes.scene import Scene
 from evrt.scenes.staging import Stage
-from evrt.scenes.world import FRAME_US
+from evrt.scenes.world import FRAME_US, Piece
 
 MAX_PIXEL_FRAMES = 10**9
 """A scene's masks and fields are in memory, at 5 bytes for each pixel of each 10 ms."""
@@ -105,6 +105,22 @@ def _radius(stage: Stage) -> float:
     return float(min(radius, 0.36 * min(stage.size)))
 
 
+def _add_thing(
+    stage: Stage, place: np.ndarray, at: float, depth: float, radius: float, contrast: float, plain: float
+) -> Piece:
+    """Still and moving things must look alike, or the network learns to tell them by their looks.
+
+    With probability `plain` it shows only its rim, as a ball does.
+    """
+    chance, texture, outline = stage.chance, None, None
+    if chance.happens(plain):
+        texture, outline = "shading", "disc" if chance.happens(0.5) else None
+    strength = contrast * chance.scale(0.7, 1.4)
+    thing = stage.thing(place, depth, radius, strength, at=at, outline=outline, texture=texture)
+    thing.level = thing.level + chance.normal(0, 0.9 if texture else 0.5)
+    return thing
+
+
 def _add_still_world(stage: Stage, contrast: float, flickers: bool) -> None:
     chance = stage.chance
     stage.room(contrast * (chance.scale(0.04, 0.6) if chance.happens(0.33) else 1), floor=chance.happens(0.4))
@@ -112,10 +128,10 @@ def _add_still_world(stage: Stage, contrast: float, flickers: bool) -> None:
         place, at = _anywhere(stage, 0.6)
         radius, strength = min(stage.size) * chance.uniform(0.2, 0.5), contrast * chance.scale(0.15, 1)
         stage.thing(place, chance.uniform(0.75, 0.9), radius, strength, at=at, outline="box")
-    nearest = chance.uniform(0.22, 0.65)
+    nearest, plain = chance.uniform(0.22, 0.65), chance.choice([0.1, 0.1, 0.1, 0.9])
     for _ in range(round(chance.scale(1, 14) * (np.prod(stage.size) / 40_000) ** 0.6) * chance.happens(0.9)):
         place, at = _anywhere(stage, 0.55)
-        stage.thing(place, chance.uniform(nearest, 0.9), _radius(stage), contrast, at=at)
+        _add_thing(stage, place, at, chance.uniform(nearest, 0.9), _radius(stage), contrast, plain)
     for _ in range(chance.integers(1, 6) * flickers):
         place, at = _anywhere(stage, 0.5)
         lamp = stage.thing(place, chance.uniform(0.5, 0.9), 0.7 * _radius(stage), contrast / 2, at=at)
@@ -138,10 +154,7 @@ def _add_objects(stage: Stage, contrast: float, speeds: list[float]) -> None:
         else:
             place, at = _anywhere(stage, 0.4)
         depth = chance.uniform(0.25, 0.7)
-        thrown = speed > 300 and chance.happens(0.35)  # A plain ball, which shows only its rim.
-        look = {"outline": "disc", "texture": "shading"} if thrown else {}
-        thing = stage.thing(place, depth, radius, contrast * chance.scale(0.7, 1.4), at=at, **look)
-        thing.level = thing.level + chance.normal(0, 0.5)
+        thing = _add_thing(stage, place, at, depth, radius, contrast, plain=0.35 if speed > 300 else 0.1)
         last, velocity = velocity, speed * chance.heading(0.35)
         background = stage.background_velocity(depth, at)
         if crossing[number] and chance.happens(0.4):  # One overtakes the other.
