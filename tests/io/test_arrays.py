@@ -42,6 +42,29 @@ def test_one_array(tmp_path, save, array):
     assert_same(read_all(tmp_path / "misnamed.raw"), EVENTS)
 
 
+def test_arrays_saved_without_names(tmp_path):
+    np.savez(tmp_path / "a.npz", X, Y, P, T)
+    assert_same(read_all(tmp_path / "a.npz"), EVENTS)
+
+
+@pytest.mark.parametrize(
+    ("stated", "sensor"),
+    [
+        ({"sensor_size": [400, 300, 2]}, (400, 300)),
+        ({"sensor_resolution": [300, 400]}, (400, 300)),
+        ({"resolution": 1e-6}, (346, 260)),
+        ({"sensor": "Gen3.1, no. 7"}, (346, 260)),
+    ],
+)
+def test_a_size_stated_as_a_pair(tmp_path, stated, sensor):
+    assert evrt.read(write_hdf5(tmp_path / "a", COLUMNS, **stated)).sensor == sensor
+
+
+def test_matlab_rows(tmp_path):
+    rows = {name: array[np.newaxis] * 1.0 for name, array in COLUMNS.items()}
+    assert_same(read_all(write_hdf5(tmp_path / "a", rows)), EVENTS)
+
+
 def test_labels_stay_with_their_events(tmp_path):
     order = np.arange(len(T)).reshape(-1, 100)[:, ::-1].ravel()
     x = np.where(np.arange(len(T)) == 7, -1, X.astype(int))

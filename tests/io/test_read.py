@@ -45,6 +45,7 @@ def faery_stream(events):
         (b"% format EVT21;endianness=little\n", "evt21", (346, 260)),
         (b"% format EVT21;endianness=legacy\n", "evt21_legacy", (346, 260)),
         (b"% Data file containing CD events.\n% Version 2\n\x00\x08", "dat2", (346, 260)),
+        (b"% Data file containing CD events.\n% evt 3.0\n\x0c\x08", "dat2", (346, 260)),
     ],
 )
 def test_prophesee_headers(save, header, encoding, sensor):

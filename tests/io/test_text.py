@@ -51,6 +51,10 @@ def save(tmp_path):
         ("t,x@346,y@260,on\n", "{t},{x},{y},{p}\n"),
         ("t,y,x,sign\n", "{t},{y},{x},{sign}\n"),
         ("t,x,y,p\n", "{t},{x},{y},{p}\nt,x,y,p\n"),
+        ("0,1,2,3\n", "{x},{y},{p},{t}\n"),
+        (",0,1,2,3\n", "{i},{t},{x},{y},{p}\n"),
+        ('"t" "y" "x" "p"\n', '"{i}" {t} {y} {x} {p}\n'),
+        ("260 346\n", "{t} {x} {y} {p}\n"),
     ],
 )
 def test_every_way_of_writing_gives_the_same_events(save, header, form):
@@ -72,6 +76,9 @@ def test_a_stated_size(save, line):
         ("t_ms,x,y,p", {}, 1000),
         ("t,x,y,p", {"time_unit": "ms"}, 1000),
         ("# time unit: ms", {}, 1000),
+        ("tms,x,y,p", {}, 1000),
+        ("milliseconds,x,y,p", {}, 1000),
+        ("t,x,y,p\n[ms],[px],[px],-", {}, 1000),
     ],
 )
 def test_the_time_unit(save, header, options, scale):
@@ -116,7 +123,14 @@ def test_a_header_alone_is_an_empty_recording(save):
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding", "cause"), [("t,x,y\n1,2,3\n", "utf-8", "no p"), ("1,2,3,1\n", "utf-16", "UTF-16")]
+    ("text", "encoding", "cause"),
+    [
+        ("t,x,y\n1,2,3\n", "utf-8", "no p"),
+        ("1,2,3,1\n", "utf-16", "UTF-16"),
+        ('t,x,y,p\n"5,173",2,3,1\n"5,190",2,3,1\n', "utf-8", "decimals or thousands"),
+        ("ts.secs,ts.nsecs,x,y,p\n7,5000,2,3,1\n", "utf-8", "split between"),
+        ('{"t":5,"x":2,"y":3,"p":1}\n', "utf-8", "not an event recording"),
+    ],
 )
 def test_other_errors(save, text, encoding, cause):
     with pytest.raises(evrt.InputError, match=cause):

@@ -14,9 +14,8 @@ import numpy as np
 from numpy.lib import format as npy
 
 from evrt.errors import InputError
-from evrt.io.columns import column_source, holds_events, separate_layout, single_layout
+from evrt.io.columns import column_source, holds_events, positional_layout, separate_layout, single_layout
 from evrt.io.source import CutShort, Options, Source, choose_topic
-from evrt.io.table import parse_unit, stated_sensor
 
 _SKIP_BYTES = 1 << 18
 
@@ -97,7 +96,7 @@ def _open_arrays(path: Path) -> Iterator[dict[str, _StoredArray]]:
 
 def open_source(path: Path, options: Options) -> Source:
     with _open_arrays(path) as arrays:
-        layout, topic, topics = separate_layout(arrays), None, []
+        layout, topic, topics = separate_layout(arrays) or positional_layout(arrays, options), None, []
         if layout is None:
             if "events" in arrays and holds_events(arrays["events"]):
                 topic = "events"
@@ -107,17 +106,15 @@ def open_source(path: Path, options: Options) -> Source:
                 raise InputError(_why_no_events(arrays))
             layout = single_layout(arrays, topic, options)
         small = {name: value for name, array in arrays.items() if (value := array.small_value()) is not None}
-        sensor = stated_sensor(small)
-        if sensor is None and "mask" in arrays and len(shape := arrays["mask"].shape) == 3:
-            sensor = shape[2], shape[1]  # EV-IMO's masks are as large as its sensor.
-        unit = parse_unit(str(small["time_unit"][0])) if "time_unit" in small else None
+        mask_shape = arrays["mask"].shape if "mask" in arrays else ()
+    unit = None
     if path.is_dir():
         format, unit = "EVIMO2", "s"
     else:
         format = "NumPy .npz" if zipfile.is_zipfile(path) else "NumPy .npy"
-    source = column_source(
-        format, partial(_open_arrays, path), layout, options, sensor=sensor, stated_unit=unit
-    )
+    source = column_source(format, partial(_open_arrays, path), layout, options, small, unit)
+    if source.sensor is None and len(mask_shape) == 3:
+        source.sensor = mask_shape[2], mask_shape[1]  # EV-IMO's masks are as large as its sensor.
     source.topic, source.topics = (topic if topics else None), topics
     return source
 

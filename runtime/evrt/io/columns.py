@@ -8,8 +8,18 @@ from typing import Any
 import numpy as np
 
 from evrt.errors import InputError
+from evrt.events import microseconds
 from evrt.io.source import BLOCK_EVENTS, Columns, CutShort, Options, Source
-from evrt.io.table import SAMPLE_ROWS, given_columns, has_events, named_columns, table_source, unnamed_columns
+from evrt.io.table import (
+    SAMPLE_ROWS,
+    given_columns,
+    has_events,
+    named_columns,
+    parse_unit,
+    stated_sensor,
+    table_source,
+    unnamed_columns,
+)
 
 Arrays = Mapping[str, Any]
 """Arrays on disk, which have `shape` and `dtype` and are read by slicing."""
@@ -36,9 +46,24 @@ def separate_layout(arrays: Arrays) -> Layout | None:
     """The layout of an array for each field, or of one for both coordinates."""
     fields, unit = named_columns(arrays)
     places: dict[str, tuple[str, str | int | None]] = {field: (name, None) for field, name in fields.items()}
-    if "xy" in arrays and arrays["xy"].shape[1:] == (2,):
-        places |= {"x": ("xy", 0), "y": ("xy", 1)}
-    return Layout(places, unit) if has_events(places) else None
+    for name in {"xy", "events_xy"} & arrays.keys():
+        if arrays[name].shape[1:] == (2,):
+            places |= {"x": (name, 0), "y": (name, 1)}
+    if not has_events(places):
+        return None
+    if all(len(shape := arrays[name].shape) == 2 and shape[0] == 1 < shape[1] for name in fields.values()):
+        return Layout({field: (name, 0) for field, name in fields.items()}, unit, transposed=True)  # MATLAB.
+    return Layout(places, unit)
+
+
+def positional_layout(arrays: Arrays, options: Options) -> Layout | None:
+    """The layout of `np.savez(path, t, x, y, p)`, whose arrays have no names."""
+    names = [f"arr_{index}" for index in range(len(arrays))]
+    shapes = {array.shape for array in arrays.values()}
+    if len(names) < 4 or set(names) != arrays.keys() or len(shapes) > 1 or len(shapes.pop()) != 1:
+        return None
+    indexes, note = _order([arrays[name][:SAMPLE_ROWS] for name in names], options)
+    return Layout({field: (names[index], None) for field, index in indexes.items()}, None, note)
 
 
 def single_layout(arrays: Arrays, name: str, options: Options) -> Layout:
@@ -53,9 +78,13 @@ def single_layout(arrays: Arrays, name: str, options: Options) -> Layout:
     if not transposed and array.shape[1] > 64:
         raise InputError(f"Its array has the shape {array.shape}, but a table of events is N×4.")
     sample = array[:, :SAMPLE_ROWS] if transposed else array[:SAMPLE_ROWS].T
-    given = options.columns
-    indexes, note = given_columns(given, len(sample)) if given else unnamed_columns(dict(enumerate(sample)))
+    indexes, note = _order(sample, options)
     return Layout(beside | {field: (name, i) for field, i in indexes.items()}, None, note, transposed)
+
+
+def _order(sample: Sequence[np.ndarray], options: Options) -> tuple[dict[str, int], str]:
+    given = options.columns
+    return given_columns(given, len(sample)) if given else unnamed_columns(dict(enumerate(sample)))
 
 
 def column_source(
@@ -63,9 +92,11 @@ def column_source(
     open_arrays: Callable[[], AbstractContextManager[Arrays]],
     layout: Layout,
     options: Options,
-    **stated: Any,
+    stated: Mapping[str, Any],
+    unit: str | None = None,
 ) -> Source:
-    """A source of the arrays. `stated` is what else the file says, as `table_source` takes it."""
+    """A source of the arrays. `stated` holds the file's attributes and small arrays, and `unit` is the one
+    that its format prescribes."""
 
     def columns(fields: Sequence[str]) -> Columns:
         places = {field: layout.places[field] for field in fields}
@@ -94,16 +125,20 @@ def column_source(
                 raise InputError(
                     f"Its array {name} has the shape {shape}, but needs one value for each event."
                 )
-    sample_times = next((run["t"] for run, _ in columns("t")), np.empty(0, np.int64))
-    stated["stated_unit"] = stated.get("stated_unit") or layout.unit
+    first = next((run for run, _ in columns("txy")), dict.fromkeys("txy", np.empty(0, np.int64)))
+    for key in "time_unit", "unit", "units":
+        for word in np.ravel(stated.get(key, ""))[:1].tolist():
+            unit = parse_unit(word.decode(errors="replace") if isinstance(word, bytes) else str(word)) or unit
     return table_source(
         format,
         columns,
-        sample_times,
+        first["t"],
         options,
+        sensor=stated_sensor(stated, first["x"], first["y"]),
+        stated_unit=unit or layout.unit,
+        offset_us=int(microseconds(np.ravel(stated.get("t_offset", 0)), "us")[0]),
         has_labels="label" in layout.places,
         order_note=layout.order_note,
-        **stated,
     )
 
 

@@ -10,14 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import h5py
-import numpy as np
 
 from evrt.errors import EvrtError, InputError, MissingError, require
-from evrt.events import microseconds
 from evrt.io.columns import column_source, holds_events, separate_layout, single_layout
 from evrt.io.result import FORMAT_VERSION
 from evrt.io.source import CutShort, Options, Source, choose_topic
-from evrt.io.table import parse_unit, stated_sensor
 
 _ECF_FILTER = 36559
 _MVSEC_CAMERAS = ["davis/left/events", "davis/right/events"]
@@ -116,20 +113,8 @@ def open_source(path: Path, options: Options) -> Source:
             _load_filters(dataset)
         layout = layout or single_layout(datasets, topic.rpartition("/")[2], options)
         stated |= dict(datasets[layout.places["t"][0]].attrs)
-        for key in "time_unit", "unit", "units":
-            word = stated.get(key, "")
-            unit = parse_unit(word.decode(errors="replace") if isinstance(word, bytes) else str(word)) or unit
-        offset_us = int(microseconds(np.ravel(stated.get("t_offset", 0)), "us")[0])
         group_name = group.name
-    source = column_source(
-        name,
-        partial(_open_group, path, group_name),
-        layout,
-        options,
-        sensor=stated_sensor(stated),
-        stated_unit=unit,
-        offset_us=offset_us,
-    )
+    source = column_source(name, partial(_open_group, path, group_name), layout, options, stated, unit)
     source.topic, source.topics = topic, topics
     return source
 

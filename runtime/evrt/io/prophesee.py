@@ -53,7 +53,8 @@ def open_source(feed: Feed, options: Options) -> Source:
     head = feed.head(_is_past_header)
     values, start = _header(head)
     version = _stated_version(values)
-    if version is None and ({"data", "version"} & values.keys() or "system_id" not in values):
+    # A DAT file that was converted from RAW may have kept the line that names the RAW file's format.
+    if "data" in values or (version is None and ("version" in values or "system_id" not in values)):
         name, encoding, start = "DAT", _dat_encoding(values, head[start : start + 2]), start + 2
     else:
         encoding = _raw_encoding(version, values, head[start:])

@@ -120,6 +120,8 @@ def _dialect_of(line: str) -> Dialect | None:
     for delimiter in ";\t|, ":
         cells = split_cells(line, delimiter)
         values = sum(map(_is_value, cells))
+        if values >= 4 and [*filter(None, cells)] == [str(index) for index in range(values)]:
+            return None  # What pandas calls columns that have no names.
         if values >= 3 and 2 * values > sum(map(bool, cells)):
             return Dialect(delimiter, len(cells))
     return None

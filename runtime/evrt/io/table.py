@@ -29,6 +29,7 @@ _UNIT_SPELLINGS = {
     "us": "[uµμ]s|[uµμ]secs?|micros|microseconds?",
     "ns": "ns|nsecs?|nanos|nanoseconds?",
 }
+_SIZE_PAIRS = ("sensor_size", "sensor_resolution", "sensor_shape", "sensor", "resolution", "dimensions")
 _ORDERS = ("txyp", "xypt", "xytp", "tpxy", "ptxy", "pxyt")
 
 
@@ -36,6 +37,13 @@ def parse_unit(word: str) -> str | None:
     return next(
         (unit for unit, pattern in _UNIT_SPELLINGS.items() if re.fullmatch(pattern, word, re.I)), None
     )
+
+
+def unit_in(name: str) -> str | None:
+    """The unit in the name of a column that is known to be the time, such as "tms" or "[ns]"."""
+    words = re.findall(r"[^\W_]+", name.lower())
+    units = (parse_unit(re.sub(r"^(timestamp|time|t)(?=..)", "", word)) for word in words)
+    return next(filter(None, units), None)
 
 
 def named_columns(names: Iterable[str]) -> tuple[dict[str, str], str | None]:
@@ -50,7 +58,12 @@ def named_columns(names: Iterable[str]) -> tuple[dict[str, str], str | None]:
             units[name], words = unit, words[:-1]
         elif len(words) > 1 and words[0] in ("x", "y"):
             words = words[: 1 if words[1].startswith(("pos", "coord", "addr")) else None]
-        plain.setdefault("_".join(words), name)
+        first = plain.setdefault("_".join(words), name)
+        if first != name and units.get(first) == "s" and units.get(name) in ("us", "ns"):
+            raise InputError(
+                f"Its time may be split between {first} and {name}.\n"
+                "Add them into one column or, if one holds the whole time, remove the other."
+            )
     fields = {field: plain[word] for field, word in match_fields(plain).items()}
     if label := plain.get("label") or plain.get("labels"):
         fields["label"] = label
@@ -73,8 +86,15 @@ def given_columns(given: str, width: int) -> tuple[dict[str, int], str]:
     return {field: names.index(name) for field, name in fields.items()}, f"{' '.join(names)}, given"
 
 
+def counts_rows(values: np.ndarray) -> bool:
+    """Whether a column is the row number that pandas and R put in front."""
+    return len(values) > 2 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
 def unnamed_columns(sample: Mapping[int, np.ndarray]) -> tuple[dict[str, int], str]:
     """The index of each field, judged from the first values of each column, and a note of it."""
+    if len(sample) == 5 and counts_rows(sample[min(sample)]):
+        sample = {index: values for index, values in sample.items() if index != min(sample)}
     if len(sample) != 4:
         remedy = "\nIf they are among these, say where, as in --columns t,x,y,p,_" if len(sample) > 4 else ""
         raise InputError(
@@ -175,13 +195,26 @@ def _check_resolution(times: np.ndarray, unit: str) -> None:
             )
 
 
-def stated_sensor(values: Mapping[str, Any]) -> Sensor | None:
-    """The size that a file's attributes or small arrays state."""
+def stated_sensor(values: Mapping[str, Any], x: np.ndarray, y: np.ndarray) -> Sensor | None:
+    """The size that a file's attributes or small arrays state. `x` and `y` are of its first events."""
     names = {name.lower(): name for name in values}
-    for keys in ("width", "height"), ("sensor_width", "sensor_height"), ("geometry",), ("sensor_size",):
-        if all(key in names for key in keys):
-            text = " ".join(str(item) for key in keys for item in np.ravel(values[names[key]])[:3].tolist())
-            sides = [int(float(side)) for side in re.findall(r"-?\d+(?:\.\d*)?", text)]
-            if len(sides) >= 2:
-                return sides[0], sides[1]
+
+    def sides(*keys: str) -> list[int]:
+        items = [item for key in keys if key in names for item in np.ravel(values[names[key]])[:3].tolist()]
+        return [int(float(side)) for side in re.findall(r"-?\d+(?:\.\d*)?", " ".join(map(str, items)))]
+
+    for keys in ("width", "height"), ("sensor_width", "sensor_height"), ("geometry",):
+        if len(found := sides(*keys)) >= 2:
+            return found[0], found[1]
+    # Scripts write a bare pair in either order, and cameras are wider than they are high.
+    for key in _SIZE_PAIRS:
+        if len(found := sides(key)) >= 2 and min(found[:2]) > 1:
+            return fitted_sensor((max(found[:2]), min(found[:2])), x, y)
     return None
+
+
+def fitted_sensor(pair: Sensor, x: np.ndarray, y: np.ndarray) -> Sensor | None:
+    """The pair, turned round if it then holds more of these events. If it misses many, it is no size."""
+    misses = {sensor: np.count_nonzero((x >= sensor[0]) | (y >= sensor[1])) for sensor in (pair, pair[::-1])}
+    best = min(misses, key=misses.__getitem__)
+    return best if misses[best] <= 1 + len(x) // 10 else None

@@ -14,11 +14,14 @@ from evrt.io.rows import Dialect, find_rows, split_cells
 from evrt.io.source import Columns, CutShort, Options, Source
 from evrt.io.table import (
     SAMPLE_ROWS,
+    counts_rows,
+    fitted_sensor,
     given_columns,
     has_events,
     named_columns,
     parse_unit,
     table_source,
+    unit_in,
     unnamed_columns,
 )
 
@@ -79,7 +82,7 @@ def open_source(feed: Feed, options: Options) -> Source:
     above, rows = [_decode(line) for line in lines[:first_row]], lines[first_row:][:SAMPLE_ROWS]
     if not rows:
         last = [line for line in above if line.strip()][-1:]
-        if not has_events(named_columns(_names(last, dialect))[0]):
+        if b"{" in head or not has_events(named_columns(_names(last, dialect))[0]):
             raise InputError(_why_not_a_table(head))
         return Source("text", lambda: iter([(np.empty(0, EVENT_DTYPE), 1.0)]), _stated_size(above))
 
@@ -87,10 +90,16 @@ def open_source(feed: Feed, options: Options) -> Source:
     dialect = dialect.fitted(sample, lines[:first_row])
     filled = [index for index, cell in enumerate(split_cells(_decode(rows[0]), dialect.delimiter)) if cell]
     unit = note = None
+    _check_commas(sample, dialect, first_row + 1)
     if options.columns:
         indexes, note = given_columns(options.columns, dialect.width)
     elif names := _names(above, dialect):
+        if len(names) == dialect.width - 1 and counts_rows(
+            dialect.parse(sample, {0: None}, first_row + 1)[0]
+        ):
+            names = ["", *names]  # R gives its row numbers no heading.
         indexes, unit = _named_indexes(names, filled)
+        unit = unit or _unit_below_names(above, dialect, indexes["t"])
         if max(indexes[field] for field in "txyp") >= dialect.width:
             raise InputError(
                 f"Line {first_row + 1} has {dialect.width} values for its {len(names)} named columns."
@@ -102,13 +111,8 @@ def open_source(feed: Feed, options: Options) -> Source:
     types = {field: first[indexes[field]].dtype for field in "txyp"}
     types |= {field: np.dtype(narrow) for field, narrow in _NARROW_TYPES.items() if types[field].kind == "i"}
     # Two numbers above the rows are not a size after all if the events say otherwise.
-    sensor = _stated_size(above)
-    if (
-        sensor
-        and ((first[indexes["x"]] >= sensor[0]) | (first[indexes["y"]] >= sensor[1])).sum()
-        > 1 + len(rows) // 10
-    ):
-        sensor = None
+    if sensor := _stated_size(above):
+        sensor = fitted_sensor(sensor, first[indexes["x"]], first[indexes["y"]])
     table = _Rows(feed, sum(map(len, lines[:first_row])), first_row + 1, dialect, indexes, types)
     source = table_source(
         "text",
@@ -141,7 +145,9 @@ def _names(lines: list[str], dialect: Dialect) -> list[str]:
             fields = named_columns(names)[0]
             # A sentence that mentions the fields has more words than there are columns.
             fits = len(names) == dialect.width or (
-                delimiter == dialect.delimiter != " " and has_events(fields)
+                delimiter == dialect.delimiter
+                and has_events(fields)
+                and (delimiter != " " or len(names) == dialect.width - 1)
             )
             if fits and len(fields) >= 2:
                 return names
@@ -154,6 +160,8 @@ def _named_indexes(names: list[str], filled: Iterable[int]) -> tuple[dict[str, i
     missing = [field for field in "txyp" if field not in fields]
     spare = [index for index in filled if index not in indexes.values()]
     if len(missing) == len(spare) == 1:
+        if missing == ["t"] and spare[0] < len(names):
+            unit = unit_in(names[spare[0]])
         return indexes | {missing[0]: spare[0]}, unit
     if missing:
         raise InputError(
@@ -161,6 +169,23 @@ def _named_indexes(names: list[str], filled: Iterable[int]) -> tuple[dict[str, i
             "Rename them, or give their order, as in --columns t,x,y,p"
         )
     return indexes, unit
+
+
+def _unit_below_names(above: list[str], dialect: Dialect, index: int) -> str | None:
+    """The time's cell in a row of units, as instruments and spreadsheets put under the names."""
+    cells = next(filter(None, (split_cells(line, dialect.delimiter) for line in reversed(above))), [])
+    return parse_unit(cells[index].strip("[]()")) if index < len(cells) else None
+
+
+def _check_commas(sample: bytes, dialect: Dialect, first_line: int) -> None:
+    """Where semicolons part the cells a comma is the decimal sign. Elsewhere 5,173 can be read two ways."""
+    if dialect.decimal_point == "," and dialect.delimiter != ";":
+        numbers = re.findall(rb'"(-?\d+,\d+)"' if dialect.delimiter == "," else rb"-?\d+,\d+", sample)
+        if all(re.fullmatch(rb"-?[1-9]\d{0,2},\d{3}", number) for number in numbers):
+            raise InputError(
+                f"From line {first_line} on, a comma as in {numbers[0].decode()} could mark decimals or "
+                "thousands.\nWrite the numbers with a decimal point, and with nothing between thousands."
+            )
 
 
 def _stated_size(lines: list[str]) -> Sensor | None:
@@ -180,6 +205,8 @@ def _why_not_a_table(head: bytes) -> str:
         return "It is UTF-16 text. Save it as UTF-8."
     if head.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf")):
         return "It is compressed. Unpack it first."
+    if head.startswith(b"MATLAB"):
+        return "It is a MATLAB file of the older kind. Save t, x, y and p with -v7.3, which writes HDF5."
     if b"\0" in head:
         cause = "It is not an event recording: its first bytes match no format"
     else:
