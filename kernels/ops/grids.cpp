@@ -1,72 +1,137 @@
 // Images of a run of events: the voxel grid, the time surface and the warped image.
-#include "ops/ops.hpp"
+#include "ops/batch.hpp"
 
 using namespace evrt;
 
 namespace {
 
-// Whether event number `i` is on the sensor. Checking the order here saves a pass over the events.
-EVRT_FN bool accept(const EvrtEvents& run, int i) {
-  const Event *events = (const Event*)run.events, event = events[i];
-  if (events[greater(i - 1, 0)].t > event.t && run.unordered) *run.unordered = 1;
-  return event.x < run.width && event.y < run.height;
+EVRT_FN bool on_sensor(const EvrtEvents& run, int x, int y) { return (x < run.width) & (y < run.height); }
+
+// `scatter_batches` over body(batch, events), for ops that need no order but that of the first and last event.
+template <class F> void scatter_run(void* queue, EvrtEvents run, F body) {
+  scatter_batches(queue, run.count, EVRT_LAMBDA(Batch batch) {
+    EventBatch events;
+    events.read(run.events, batch, run.t_first);
+    int32_t outside = 0;
+    for (int j = 0; j < batch.size; ++j) outside |= (events.t[j] < 0) | (events.t[j] > (float)run.duration);
+    if (!outside)
+      body(batch, events);
+    else if (run.unordered)
+      *run.unordered = 1;
+  });
+}
+
+// Floats that are not negative are ordered as their bits are, so an integer maximum keeps the latest.
+void draw_last_times(void* queue, EvrtEvents run, int32_t* surface) {
+  const float duration = (float)greater<int64_t>(run.duration, 1);
+  scatter_run(queue, run, EVRT_LAMBDA(Batch batch, const EventBatch& events) {
+    int32_t pixels[kBatch], values[kBatch];
+    EVRT_LANES
+    for (int j = 0; j < batch.size; ++j) {
+      const bool seen = on_sensor(run, events.x(j), events.y(j));
+      const float value = seen ? events.t[j] / duration : 0;
+      pixels[j] = seen ? events.y(j) * run.width + events.x(j) : 0;
+      memcpy(values + j, &value, sizeof value);
+    }
+    for (int j = 0; j < batch.size; ++j) atomic_max(surface + pixels[j], values[j]);
+  });
+}
+
+// Each pixel first holds the number of its last event, from 1, and then that event's value.
+void draw_decay(void* queue, EvrtEvents run, float decay_us, int32_t* surface) {
+  const Event* events = (const Event*)run.events;
+  const int pixels = run.width * run.height;
+  scatter(queue, run.count, EVRT_LAMBDA(int i) {
+    const Event event = events[i];
+    if (events[greater(i - 1, 0)].t > event.t && run.unordered) *run.unordered = 1;
+    if (on_sensor(run, event.x, event.y)) atomic_max(surface + event.y * run.width + event.x, i + 1);
+  });
+  const float per_us = 0.5f / decay_us;
+  const auto value_of = EVRT_LAMBDA(Event event) {
+    const float level = greater(1 - (float)(run.t_first + run.duration - event.t) * per_us, 0.f);
+    const float value = level * (2 * (event.p != 0) - 1);
+    int32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+  };
+  if (run.count < pixels)  // No value's bits are a number as low as that of the pixels.
+    scatter(queue, run.count, EVRT_LAMBDA(int i) {
+      const Event event = events[i];
+      if (!on_sensor(run, event.x, event.y)) return;
+      int32_t* at = surface + event.y * run.width + event.x;
+      if (*at == i + 1) *at = value_of(event);
+    });
+  else
+    scatter(queue, pixels, EVRT_LAMBDA(int i) {
+      if (surface[i]) surface[i] = value_of(events[surface[i] - 1]);
+    });
+}
+
+// Two neighbours along an axis of `size` px that are both on it, if it has two, and their bilinear shares.
+struct Taps {
+  int first;
+  float shares[2];
+};
+
+EVRT_FN Taps taps(float place, int size) {
+  const int first = (int)clamp(place, 0.f, greater(size - 2.f, 0.f));
+  const float second = greater(1 - fabsf(place - first - 1), 0.f);
+  return {first, {greater(1 - fabsf(place - first), 0.f), size > 1 ? second : 0}};
 }
 
 }  // namespace
 
 int evrt_voxel_grid(void* queue, EvrtEvents run, int32_t bins, float* grid) {
-  const Event* events = (const Event*)run.events;
   const size_t plane = (size_t)run.width * run.height, next = bins > 1 ? plane : 0;
   const float per_us = run.duration ? (float)((bins - 1.0) / run.duration) : 0;
-  const int last_pair = greater(bins - 2, 0);
   clear(queue, grid, bins * plane * sizeof(float));
-  scatter(queue, run.count, EVRT_LAMBDA(int i) {
-    const Event event = events[i];
-    if (!accept(run, i)) return;
-    const float place = (float)(event.t - run.t_first) * per_us, sign = 2 * event.p - 1;
-    const int bin = clamp((int)place, 0, last_pair);
-    const float later = sign * (place - bin);
-    float* at = grid + bin * plane + event.y * run.width + event.x;
-    atomic_add(at, sign - later);
-    atomic_add(at + next, later);
+  scatter_run(queue, run, EVRT_LAMBDA(Batch batch, const EventBatch& events) {
+    int32_t pixels[kBatch], first_bins[kBatch];
+    float earlier[kBatch], later[kBatch];
+    EVRT_LANES
+    for (int j = 0; j < batch.size; ++j) {
+      const bool seen = on_sensor(run, events.x(j), events.y(j));
+      const float place = events.t[j] * per_us, sign = seen ? 2 * events.polarity[j] - 1 : 0;
+      pixels[j] = seen ? events.y(j) * run.width + events.x(j) : 0;
+      first_bins[j] = lesser((int)place, greater(bins - 2, 0));
+      later[j] = sign * (place - first_bins[j]), earlier[j] = sign - later[j];
+    }
+    for (int j = 0; j < batch.size; ++j) {
+      float* at = grid + first_bins[j] * plane + pixels[j];
+      atomic_add(at, earlier[j]), atomic_add(at + next, later[j]);
+    }
   });
   return status();
 }
 
 int evrt_time_surface(void* queue, EvrtEvents run, float decay_us, float* surface) {
-  const Event* events = (const Event*)run.events;
-  const int pixels = run.width * run.height;
-  const float per_us = decay_us > 0 ? 0.5f / decay_us : run.duration ? 1.f / run.duration : 0;
-  // Each pixel first holds the number of its last event, from 1.
-  int32_t* last = (int32_t*)surface;
-  clear(queue, last, pixels * sizeof(int32_t));
-  scatter(queue, run.count, EVRT_LAMBDA(int i) {
-    const Event event = events[i];
-    if (accept(run, i)) atomic_max(last + event.y * run.width + event.x, i + 1);
-  });
-  scatter(queue, pixels, EVRT_LAMBDA(int i) {
-    if (!last[i]) return;
-    const Event event = events[last[i] - 1];
-    const float since = (float)(event.t - run.t_first), age = (float)(run.t_first + run.duration - event.t);
-    const float value = decay_us > 0 ? (2 * event.p - 1) * greater(1 - age * per_us, 0.f) : since * per_us;
-    memcpy(last + i, &value, sizeof value);
-  });
+  clear(queue, surface, (size_t)run.width * run.height * sizeof(float));
+  if (decay_us > 0)
+    draw_decay(queue, run, decay_us, (int32_t*)surface);
+  else
+    draw_last_times(queue, run, (int32_t*)surface);
   return status();
 }
 
 int evrt_warp(void* queue, EvrtEvents run, float vx, float vy, float* image) {
-  const Event* events = (const Event*)run.events;
+  const int below = run.height > 1 ? run.width : 0;
   clear(queue, image, (size_t)run.width * run.height * sizeof(float));
-  scatter(queue, run.count, EVRT_LAMBDA(int i) {
-    const Event event = events[i];
-    const float seconds = (float)(event.t - run.t_first) * 1e-6f;
-    const float x = event.x - vx * seconds, y = event.y - vy * seconds;
-    if (!accept(run, i) || !(x > -1 && y > -1 && x < run.width && y < run.height)) return;
-    const int left = (int)floorf(x), top = (int)floorf(y);
-    for (int row = top; row < top + 2; ++row)
-      for (int column = left; column < left + 2; ++column)
-        if (row >= 0 && column >= 0 && row < run.height && column < run.width)
-          atomic_add(image + row * run.width + column, (1 - fabsf(x - column)) * (1 - fabsf(y - row)));
+  scatter_run(queue, run, EVRT_LAMBDA(Batch batch, const EventBatch& events) {
+    int32_t corners[kBatch];
+    float shares[2][kBatch][2];
+    EVRT_LANES
+    for (int j = 0; j < batch.size; ++j) {
+      const float seconds = events.t[j] * 1e-6f, seen = on_sensor(run, events.x(j), events.y(j)) ? 1.f : 0.f;
+      const Taps x = taps(events.x(j) - vx * seconds, run.width), y = taps(events.y(j) - vy * seconds, run.height);
+      corners[j] = y.first * run.width + x.first;
+      EVRT_UNROLL
+      for (int k = 0; k < 4; ++k) shares[k / 2][j][k % 2] = x.shares[k % 2] * (y.shares[k / 2] * seen);
+    }
+    for (int j = 0; j < batch.size; ++j)
+      for (int row = 0; row < 2; ++row) {
+        float* at = image + corners[j] + row * below;
+        run.width > 1 ? atomic_add_row<2>(at, shares[row][j]) : atomic_add_row<1>(at, shares[row][j]);
+      }
   });
   return status();
 }

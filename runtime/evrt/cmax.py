@@ -18,7 +18,13 @@ from evrt.results import Motion
 
 SUMS = 12
 """Numbers that `evrt_contrast` sums for each group."""
+FIXED_ONE = 2**16
+"""1, in those sums."""
+LEAST_BACKGROUND_SPAN = 0.25
+"""A motion that only a smaller share of the image shows is an object's."""
 
+_CONTRAST = 2  # Its place among the sums.
+_CLEARLY_SHARPER = 1.03
 _UNIT_US = 10_000  # On cells of 2 px the search then reaches 3,200 px/s.
 _MOST_POINTS = 32_768
 
@@ -124,6 +130,8 @@ class MotionFitter:
         self.motion, self.rival = motion_buffer(device), motion_buffer(device)
         self.span = 0.0
         """The share of the image that the tiles which agree with the last fit span."""
+        self.contrast = 0.0
+        """The last fit's contrast, to compare it with another of the same events."""
 
     def fit(self, events: Buffer, count: int, freedoms: int = 2, guess: Motion | None = None) -> Motion:
         """The motion of the first `count` events of an uploaded buffer, which are in time order.
@@ -133,7 +141,7 @@ class MotionFitter:
         if freedoms not in (2, 4, 6):
             raise InputError(f"A motion model has 2, 4 or 6 degrees of freedom, not {freedoms!r}.")
         times = events.host["t"][:count]
-        self.span = 0.0
+        self.span = self.contrast = 0.0
         if count < 2 or times[0] == times[-1]:
             return guess or Motion()
         points, motion, rival = self.points, self.motion, self.rival
@@ -167,6 +175,24 @@ class MotionFitter:
         for step in steps:
             step()
         self.device.download(motion)
+        self.device.download(points.sums)
         self.device.wait()
-        self.span = float(motion.host[6])
+        self.span, self.contrast = float(motion.host[6]), points.sums.host[:, _CONTRAST].sum() / FIXED_ONE
         return to_motion(motion.host, _UNIT_US)
+
+
+class MotionEstimator:
+    """Fits the motion of most of the image or, if the events show only a small part of it, that part's."""
+
+    def __init__(self, device: Device, sensor: Sensor) -> None:
+        self.sensor = sensor
+        self._tiled, self._whole = MotionFitter(device, sensor), MotionFitter(device, sensor, max(sensor))
+
+    def fit(self, events: Buffer, count: int, freedoms: int = 2) -> Motion:
+        """As `MotionFitter.fit`."""
+        motion = self._tiled.fit(events, count, freedoms)
+        if self._tiled.span >= LEAST_BACKGROUND_SPAN:
+            return motion
+        # The tiles that cut the fringe of a lone object outvote its core, and can lead the fit away.
+        shift = self._whole.fit(events, count)
+        return motion if self._tiled.contrast > _CLEARLY_SHARPER * self._whole.contrast else shift

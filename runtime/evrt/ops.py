@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from evrt import native
-from evrt.cmax import MotionFitter
+from evrt.cmax import MotionEstimator
 from evrt.device.base import Buffer
 from evrt.device.cpu import CpuDevice
 from evrt.errors import InputError
 from evrt.events import Sensor, as_events, check_sensor, opaque
 from evrt.results import Motion
 
+MAX_BINS = 2**16
+_FASTEST = float(np.finfo(np.float32).max)
 _local = threading.local()
 
 
@@ -52,8 +54,8 @@ def _in_time_order(events: np.ndarray) -> np.ndarray:
 def voxel_grid(events: np.ndarray, sensor: Sensor, bins: int = 5) -> np.ndarray:
     """float32 (bins, H, W). Each event's ±1 is shared linearly between two bins, with the first event's time
     at the first bin and the last event's at the last. Not normalised."""
-    if not isinstance(bins, int | np.integer) or bins < 1:
-        raise InputError(f"A voxel grid has a whole number of bins, at least 1, not {bins!r}.")
+    if not isinstance(bins, int | np.integer) or not 1 <= bins <= MAX_BINS:
+        raise InputError(f"A voxel grid has a whole number of bins, from 1 to {MAX_BINS:,}, not {bins!r}.")
     return _draw("evrt_voxel_grid", events, sensor, (bins,), bins)
 
 
@@ -70,9 +72,13 @@ def time_surface(events: np.ndarray, sensor: Sensor, decay_us: float | None = No
 def warp(events: np.ndarray, sensor: Sensor, velocity: tuple[float, float] = (0, 0)) -> np.ndarray:
     """float32 (H, W). Each event adds 1, bilinearly, where it was at the first event's time if it moves at
     `velocity` px/s. What leaves the sensor is dropped."""
-    if len(velocity) != 2 or not all(map(math.isfinite, velocity)):
+    try:
+        vx, vy = map(float, velocity)
+    except (TypeError, ValueError):
+        vx = vy = math.nan
+    if not abs(vx) + abs(vy) < _FASTEST:
         raise InputError(f"A velocity is two finite numbers, (vx, vy) in px/s, not {velocity!r}.")
-    return _draw("evrt_warp", events, sensor, (), *velocity)
+    return _draw("evrt_warp", events, sensor, (), vx, vy)
 
 
 def estimate_motion(events: np.ndarray, sensor: Sensor, model: int = 2) -> Motion:
@@ -85,5 +91,5 @@ def estimate_motion(events: np.ndarray, sensor: Sensor, model: int = 2) -> Motio
         events = _in_time_order(events)
     fitter = getattr(_local, "fitter", None)
     if fitter is None or fitter.sensor != sensor:
-        fitter = _local.fitter = MotionFitter(_device(), sensor)
+        fitter = _local.fitter = MotionEstimator(_device(), sensor)
     return fitter.fit(Buffer(events, events.ctypes.data), len(events), model)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from evrt import native
-from evrt.cmax import PointSet, motion_buffer, point_list
+from evrt.cmax import LEAST_BACKGROUND_SPAN, PointSet, motion_buffer, point_list
 from evrt.device import Device, Step
 from evrt.errors import InputError
 from evrt.events import EVENT_DTYPE, Sensor, opaque
@@ -21,9 +21,8 @@ SLOTS = 8
 """Windows that the history holds."""
 
 _FRAME_DTYPE = np.dtype([("t_start", "i8"), ("count", "i4"), ("elapsed", "f4")])
-SLOT_POINTS = 12_288
+_LEAST_SLOT_POINTS, _PIXELS_A_SLOT_POINT = 12_288, 7
 _TILE_POINTS = 96
-_LEAST_BACKGROUND_SPAN = 0.25  # A motion that only a smaller share of the image shows is an object's.
 
 
 @dataclass(frozen=True)
@@ -47,8 +46,9 @@ ENCODINGS = {
 
 
 def default_scale(sensor: Sensor) -> int:
-    """The shrinking that brings a sensor nearest to 346×260, the size that the default model suits."""
-    return max(1, round(math.sqrt(sensor[0] * sensor[1] / (346 * 260))))
+    """Sensors up to about 400×375 keep their size. Larger ones are halved, or shrunk more to fit 640×390."""
+    pixels = sensor[0] * sensor[1]
+    return 1 if pixels <= 150_000 else max(2, math.ceil(math.sqrt(pixels / 250_000)))
 
 
 class Inputs:
@@ -59,6 +59,8 @@ class Inputs:
             raise InputError(f"This model's input, '{encoding}', is unknown to this evrt. Upgrade evrt.")
         self.device, self.encoding, self.window_us, self.scale = device, ENCODINGS[encoding], window_us, scale
         self.size = width, height = math.ceil(sensor[0] / scale), math.ceil(sensor[1] / scale)
+        self.slot_points = max(_LEAST_SLOT_POINTS, width * height // _PIXELS_A_SLOT_POINT)
+        """Events that the history keeps of each window."""
         padded = [math.ceil(side / self.encoding.multiple) * self.encoding.multiple for side in self.size]
         self.columns, self.rows = padded[0] // CELL, padded[1] // CELL
         stride = self.encoding.stride
@@ -69,7 +71,7 @@ class Inputs:
         self.events = device.buffer(1 << 16, EVENT_DTYPE)
         native.library("ops", device.build, "ops")
         self._history = device.buffer(native.ffi.sizeof("EvrtHistory"), np.uint8)
-        self._points = point_list(device, SLOTS * SLOT_POINTS)
+        self._points = point_list(device, SLOTS * self.slot_points)
         self._activity = device.buffer((height + 2, width + 2), np.int32)
         self._latest = device.buffer(shape[2:], np.int32)
         self._t_start: int | None = None
@@ -83,7 +85,7 @@ class Inputs:
             "history": self._history,
             "points": self._points,
             "activity": self._activity,
-            "capacity": SLOT_POINTS,
+            "capacity": self.slot_points,
             "window_us": self.window_us,
             "scale": self.scale,
             "width": self.size[0],
@@ -124,7 +126,7 @@ class Inputs:
     def _background(self) -> list[Step]:
         """Refine the last window's motion, and let a fresh search challenge it."""
         device, stream, motion = self.device, self.stream, self.motion
-        points = PointSet(device, self.size, SLOTS * SLOT_POINTS, finest_cell=2)
+        points = PointSet(device, self.size, SLOTS * self.slot_points, finest_cell=2)
         rival = motion_buffer(device)
 
         def take(newest_only: bool, most: int) -> list[Step]:
@@ -143,7 +145,7 @@ class Inputs:
                 points.climb(motion, (2, 2), freedoms=6),
                 rival,
                 points.climb(rival, (4, 2, 2), freedoms=6),
-                _LEAST_BACKGROUND_SPAN,
+                LEAST_BACKGROUND_SPAN,
             ),
             device.kernel("stabilize", stream, motion),
         ]

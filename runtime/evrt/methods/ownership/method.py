@@ -10,7 +10,7 @@ from evrt.cmax import PointSet, to_motion
 from evrt.device import Device, Step
 from evrt.errors import InputError
 from evrt.events import Sensor
-from evrt.methods.ownership.inputs import SLOT_POINTS, WINDOW_US, Inputs, default_scale
+from evrt.methods.ownership.inputs import WINDOW_US, Inputs, default_scale
 from evrt.results import OBJECT_DTYPE, Span, Window
 from evrt.timing import stage
 from evrt.tracker import Tracker
@@ -95,7 +95,7 @@ class Ownership:
         device, inputs = self.device, self._inputs
         window = inputs.stream, self._objects
         self._per_event = [device.buffer(len(inputs.events.host), kind) for kind in (np.uint8, "f4", "f4")]
-        points = PointSet(device, inputs.size, 3 * SLOT_POINTS, finest_cell=2, groups=_OBJECTS)
+        points = PointSet(device, inputs.size, 3 * inputs.slot_points, finest_cell=2, groups=_OBJECTS)
         velocities = [
             device.kernel("object_points", *window, _OBJECT_POINTS, points.fields),
             points.center(True),
