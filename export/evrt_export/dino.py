@@ -93,9 +93,8 @@ def load_vit(name: str = DEFAULT_VIT, checkpoint: Path | None = None) -> VisionT
         ) from error
 
 
-def export_vit(model: VisionTransformer | PatchFeatures, folder: Path) -> bundle.Bundle:
-    """Write the bundle of a ViT, or of one that `finetune` has tuned."""
-    features = model if isinstance(model, PatchFeatures) else PatchFeatures(model)
+def export_vit(features: PatchFeatures, folder: Path) -> bundle.Bundle:
+    """Write the bundle, for images of any size."""
     example = torch.zeros(1, 3, 3 * features.patch, 5 * features.patch)
     outputs = ["keys", "tokens"]
     graph = export_graph(features, {"image": example}, outputs, {"image": {2: "height", 3: "width"}})

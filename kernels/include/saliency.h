@@ -79,17 +79,20 @@ typedef struct {
   float vx, vy, xx, xy, yx, yy;
 } evrt_motion;
 
-/* Events of [t_start, t_end), and a grid (rows, columns) of `cell` px over their sensor at the time t_frame.
+/* The events around a frame, and a grid (rows, columns) of `cell` px over their sensor at the frame's time.
    A motion takes an event to where its point of the scene is at that time. */
 typedef struct {
-  const void* events;
-  int count, width, height, columns, rows;
+  float* points; /* (4, capacity): dithered x and y, seconds after the frame's time, and polarity */
+  int capacity, count, width, height, columns, rows;
   float cell;
-  int64_t t_start, t_end, t_frame;
+  float start, seconds; /* when the events begin, and how long they last */
 } evrt_chunk;
 
+/* Makes the chunk's points from its `count` events. */
+int evrt_fill_chunk(void* queue, const void* events, int64_t t_frame, evrt_chunk chunk);
+
 /* Marks the events of pixels that fire far more often than their neighbours. `counts` is scratch, one a pixel. */
-int evrt_mark_hot_events(void* queue, evrt_chunk chunk, int32_t* counts, uint8_t* hot);
+int evrt_mark_hot_events(void* queue, const void* events, evrt_chunk chunk, int32_t* counts, uint8_t* hot);
 
 typedef struct {
   float x, y;   /* where the motion takes it */
@@ -110,21 +113,22 @@ typedef struct {
    by the square of how much earlier or later they came. It is -1 where the motion soon leaves the sensor. */
 int evrt_event_support(void* queue, evrt_chunk chunk, evrt_motion motion, evrt_focus focus, float* support);
 
-/* After that, sums in each cell the events' log ratios of `support` to `baseline`, with `floor` added to both,
-   and counts them. `maps` is (2, rows, columns), and `totals` scratch of that size. */
-int evrt_gather_gains(void* queue, evrt_chunk chunk, evrt_focus focus, const float* support,
-                      const float* baseline, float floor, int32_t* totals, float* maps);
+/* After that, compares each event's `support` with its `baseline`, with `floor` added to both. `maps` is
+   (3, rows, columns): each cell's sum of log ratios, its count, and the mean ratio around it as if there were
+   `prior` more events of ratio 0. `totals` and `blurred` are scratch of (2, rows + 12, columns + 12). */
+int evrt_gather_gains(void* queue, evrt_chunk chunk, evrt_focus focus, const float* support, const float* baseline,
+                      float floor, float prior, int32_t* totals, float* blurred, float* maps);
 
 /* The image (rows, columns) of the events under the motion. `totals` is scratch of that size. */
 int evrt_focus_events(void* queue, evrt_chunk chunk, evrt_motion motion, int32_t* totals, float* image);
 
 /* The value of a map (rows, columns) where the motion takes each event. */
-int evrt_sample_map(void* queue, evrt_chunk chunk, evrt_motion motion, const float* map, float* values);
+int evrt_sample_map(void* queue, evrt_chunk chunk, evrt_motion motion, const uint8_t* map, uint8_t* values);
 
-/* Block matching. With `background` taken out, the events around t_frame are cut into 10 slices of `slice_us`,
+/* Block matching. With `background` taken out, the events around the frame's time are cut into 10 slices,
    and each tile of 8 x 8 cells is compared with the slices `lag` (2 to 9) earlier, at every shift of up to 8 cells.
    `best` (tile rows, tile columns, 3) is the shift in cells that fits best around a tile, and how much better
    than none. `counts` is 20 a cell and `stacks` 32, on the tiles' grid with a border of 8 cells; `sums` is
    2 x 17 x 17 a tile. */
-int evrt_match_tiles(void* queue, evrt_chunk chunk, evrt_motion background, float slice_us, int lag,
+int evrt_match_tiles(void* queue, evrt_chunk chunk, evrt_motion background, float slice_seconds, int lag,
                      int32_t* counts, int16_t* stacks, int32_t* sums, float* best);

@@ -1,59 +1,49 @@
 // Which motion explains which events.
-#include "ops/ops.hpp"
-#include "saliency/saliency.hpp"
+#include "saliency/chunk.hpp"
 
 using namespace evrt;
 
 namespace {
 
-constexpr float kWeight = 1024;  // One event, in a fixed-point image.
-
-struct Carried {
-  float x, y;  // In px, at t_frame.
-  Vector velocity;
-  Event event;
-};
-
-EVRT_FN Carried carry(const evrt_chunk& chunk, const evrt_motion& motion, int i) {
-  const Event event = ((const Event*)chunk.events)[i];
-  const Vector shift = dither(i);
-  const float x = event.x + shift.x, y = event.y + shift.y, t = (float)(event.t - chunk.t_frame) * 1e-6f;
-  const float numbers[] = {motion.vx, motion.vy, motion.xx, motion.xy, motion.yx, motion.yy};
-  const Vector v = velocity(numbers, x, y, chunk.width, chunk.height);
-  return {x - v.x * t, y - v.y * t, v, event};
-}
-
-// Calls tap(column, row, share) for the four cells around a place.
-template <class Place, class F> EVRT_FN void spread(const Place& place, float cell, F tap) {
-  const float x = (place.x + 0.5f) * (1 / cell) - 0.5f, y = (place.y + 0.5f) * (1 / cell) - 0.5f;
-  const float left = floorf(x), top = floorf(y), right = x - left, below = y - top;
-  EVRT_UNROLL
-  for (int k = 0; k < 4; ++k)
-    tap((int)left + k % 2, (int)top + k / 2, (k % 2 ? right : 1 - right) * (k / 2 ? below : 1 - below));
-}
-
 // An object on its way out keeps its events: the border's cells stand for all beyond them.
 EVRT_FN int nearest(float place, float cell, int cells) { return clamp((place + 0.5f) * (1 / cell), 0.f, cells - 1.f); }
 
-EVRT_FN int nearest_cell(const evrt_chunk& chunk, float x, float y) {
-  return nearest(y, chunk.cell, chunk.rows) * chunk.columns + nearest(x, chunk.cell, chunk.columns);
-}
-
-void to_floats(void* queue, const int32_t* totals, int count, float* values) {
-  for_each(queue, count, EVRT_LAMBDA(int i) { values[i] = totals[i] / kWeight; });
-}
-
 // Narrows [early, late] to the times at which a point is within [0, size), if it is at `place` at time 0.
 EVRT_FN void while_visible(float place, float speed, int size, float& early, float& late) {
-  if (speed == 0) return;
-  const float a = (-0.5f - place) / speed, b = (size - 0.5f - place) / speed;
-  early = greater(early, lesser(a, b)), late = lesser(late, greater(a, b));
+  const float pace = 1 / (fabsf(speed) + 1e-6f), ahead = speed < 0 ? place + 0.5f : size - 0.5f - place;
+  early = greater(early, (ahead - size) * pace), late = lesser(late, ahead * pace);
+}
+
+constexpr int kRadius = 6;
+
+// Sums 2·kRadius + 1 values around `middle` by a Gaussian of σ = 2 whose peak is 1.
+template <class T> EVRT_FN float blur(const T* middle, int step) {
+  constexpr float kTaps[] = {1, 0.8824969f, 0.6065307f, 0.3246525f, 0.1353353f, 0.0439369f, 0.0111090f};
+  float total = middle[0];
+  EVRT_UNROLL
+  for (int k = 1; k <= kRadius; ++k) total += kTaps[k] * (middle[k * step] + middle[-k * step]);
+  return total;
 }
 
 }  // namespace
 
-int evrt_mark_hot_events(void* queue, evrt_chunk chunk, int32_t* counts, uint8_t* hot) {
-  const Event* events = (const Event*)chunk.events;
+int evrt_fill_chunk(void* queue, const void* events, int64_t t_frame, evrt_chunk chunk) {
+  scatter_batches(queue, chunk.count, EVRT_LAMBDA(Batch batch) {
+    EventBatch read;
+    read.read(events, batch, t_frame);
+    EVRT_LANES
+    for (int j = 0; j < batch.size; ++j) {
+      const int i = batch.first + j;
+      const Vector shift = dither(i);
+      plane(chunk, 0)[i] = read.x(j) + shift.x, plane(chunk, 1)[i] = read.y(j) + shift.y;
+      plane(chunk, 2)[i] = read.t[j] * 1e-6f, plane(chunk, 3)[i] = read.polarity[j];
+    }
+  });
+  return status();
+}
+
+int evrt_mark_hot_events(void* queue, const void* records, evrt_chunk chunk, int32_t* counts, uint8_t* hot) {
+  const Event* events = (const Event*)records;
   clear(queue, counts, sizeof *counts * chunk.width * chunk.height);
   scatter(queue, chunk.count, EVRT_LAMBDA(int i) { atomic_add(counts + events[i].y * chunk.width + events[i].x, 1); });
   scatter(queue, chunk.count, EVRT_LAMBDA(int i) {
@@ -70,19 +60,30 @@ int evrt_mark_hot_events(void* queue, evrt_chunk chunk, int32_t* counts, uint8_t
 // The sum of w·(t − t')² over a cell's events follows from its sums of w, w·t' and w·t'². An event's own burst,
 // which lines up under any motion, thereby counts for nothing.
 int evrt_event_support(void* queue, evrt_chunk chunk, evrt_motion motion, evrt_focus focus, float* support) {
-  const float cell = 0.75f * chunk.cell, per_us = 1.f / (chunk.t_end - chunk.t_start), seconds = 1e-6f / per_us;
+  const float cell = 0.75f * chunk.cell;
   clear(queue, focus.listed, sizeof *focus.listed);
-  scatter(queue, chunk.count, EVRT_LAMBDA(int i) {
-    const Carried place = carry(chunk, motion, i);
-    const int column = nearest(place.x, chunk.cell, chunk.columns), row = nearest(place.y, chunk.cell, chunk.rows);
-    if ((column < focus.left) | (column >= focus.right) | (row < focus.top) | (row >= focus.bottom)) return;
-    const float t = (place.event.t - chunk.t_start) * per_us - 0.5f;
-    float early = -0.5f - t, late = 0.5f - t;
-    while_visible(place.event.x, place.velocity.x * seconds, chunk.width, early, late);
-    while_visible(place.event.y, place.velocity.y * seconds, chunk.height, early, late);
-    const float seen = (late * late * late - early * early * early) * (1.f / 3), whole = t * t + 1.f / 12;
-    const float weight = seen > 0.3f * whole ? 1 / (kWeight * seen) : 0;
-    focus.list[atomic_add(focus.listed, 1)] = {place.x, place.y, t, weight, i, place.event.p};
+  scatter_batches(queue, chunk.count, EVRT_LAMBDA(Batch batch) {
+    float x[kBatch], y[kBatch], phase[kBatch], weight[kBatch];
+    int32_t inside[kBatch], chosen[kBatch];
+    EVRT_LANES
+    for (int j = 0; j < batch.size; ++j) {
+      const int i = batch.first + j;
+      const Carried place = carry(chunk, motion, i);
+      const int column = nearest(place.x, chunk.cell, chunk.columns), row = nearest(place.y, chunk.cell, chunk.rows);
+      inside[j] = (column >= focus.left) & (column < focus.right) & (row >= focus.top) & (row < focus.bottom);
+      const float t = (seconds_of(chunk, i) - chunk.start) * (1 / chunk.seconds) - 0.5f;
+      float early = -0.5f - t, late = 0.5f - t;
+      while_visible(plane(chunk, 0)[i], place.vx * chunk.seconds, chunk.width, early, late);
+      while_visible(plane(chunk, 1)[i], place.vy * chunk.seconds, chunk.height, early, late);
+      const float seen = (late * late * late - early * early * early) * (1.f / 3), whole = t * t + 1.f / 12;
+      x[j] = place.x, y[j] = place.y, phase[j] = t, weight[j] = seen > 0.3f * whole ? 1 / (kWeight * seen) : 0;
+    }
+    const int count = list_chosen(inside, batch.size, chosen);
+    evrt_carried* list = focus.list + (count ? atomic_add(focus.listed, count) : 0);
+    for (int k = 0; k < count; ++k) {
+      const int j = chosen[k], i = batch.first + j;
+      list[k] = {x[j], y[j], phase[j], weight[j], i, polarity_of(chunk, i)};
+    }
   });
 
   // The canvas wraps round, so that no speed takes an event off it.
@@ -117,21 +118,28 @@ int evrt_event_support(void* queue, evrt_chunk chunk, evrt_motion motion, evrt_f
   return status();
 }
 
-int evrt_gather_gains(void* queue, evrt_chunk chunk, evrt_focus focus, const float* support,
-                      const float* baseline, float floor, int32_t* totals, float* maps) {
-  const int cells = chunk.columns * chunk.rows;
-  clear(queue, totals, sizeof *totals * 2 * cells);
+int evrt_gather_gains(void* queue, evrt_chunk chunk, evrt_focus focus, const float* support, const float* baseline,
+                      float floor, float prior, int32_t* totals, float* blurred, float* maps) {
+  const int columns = chunk.columns + 2 * kRadius, rows = chunk.rows + 2 * kRadius, padded = columns * rows;
+  clear(queue, totals, sizeof *totals * 2 * padded);
   scatter(queue, focus.listed, EVRT_LAMBDA(int i) {
     const evrt_carried place = focus.list[i];
     const float ours = support[place.event], theirs = baseline[place.event];
     if (ours < 0 || theirs < 0) return;
     // Three terms of the logarithm's series: the same on every device, and bounded, so no one event decides.
     const float z = (ours - theirs) / (ours + theirs + 2 * floor), gain = z * (2 + z * z * (2.f / 3 + 0.4f * z * z));
-    const int cell = nearest_cell(chunk, place.x, place.y);
+    const int cell = (nearest(place.y, chunk.cell, chunk.rows) + kRadius) * columns +
+                     nearest(place.x, chunk.cell, chunk.columns) + kRadius;
     atomic_add(totals + cell, (int32_t)(kWeight * gain));
-    atomic_add(totals + cells + cell, (int32_t)kWeight);
+    atomic_add(totals + padded + cell, (int32_t)kWeight);
   });
-  to_floats(queue, totals, 2 * cells, maps);
+  for_each(queue, 2 * (padded - kRadius), EVRT_LAMBDA(int i) { blurred[i + kRadius] = blur(totals + i + kRadius, 1); });
+  const int cells = chunk.columns * chunk.rows;
+  for_each_pixel(queue, chunk.columns, chunk.rows, EVRT_LAMBDA(int x, int y) {
+    const int from = (y + kRadius) * columns + x + kRadius, to = y * chunk.columns + x;
+    maps[to] = totals[from] * (1 / kWeight), maps[cells + to] = totals[padded + from] * (1 / kWeight);
+    maps[2 * cells + to] = blur(blurred + from, columns) / (blur(blurred + padded + from, columns) + prior * kWeight);
+  });
   return status();
 }
 
@@ -143,86 +151,19 @@ int evrt_focus_events(void* queue, evrt_chunk chunk, evrt_motion motion, int32_t
         atomic_add(totals + row * chunk.columns + column, (int32_t)rintf(share * kWeight));
     });
   });
-  to_floats(queue, totals, chunk.columns * chunk.rows, image);
+  for_each(queue, chunk.columns * chunk.rows, EVRT_LAMBDA(int i) { image[i] = totals[i] / kWeight; });
   return status();
 }
 
-int evrt_sample_map(void* queue, evrt_chunk chunk, evrt_motion motion, const float* map, float* values) {
-  scatter(queue, chunk.count, EVRT_LAMBDA(int i) {
-    const Carried place = carry(chunk, motion, i);
-    values[i] = map[nearest_cell(chunk, place.x, place.y)];
-  });
-  return status();
-}
-
-// A cell keeps its 8 slices of 2 polarities together, so a tile's row is 128 numbers that the CPU takes at once.
-int evrt_match_tiles(void* queue, evrt_chunk chunk, evrt_motion background, float slice_us, int lag,
-                     int32_t* counts, int16_t* stacks, int32_t* sums, float* best) {
-  constexpr int kTile = 8, kReach = 8, kSide = 2 * kReach + 1, kShifts = kSide * kSide;
-  constexpr int kSlices = 10, kDepth = 16;
-  const int across = (chunk.columns + kTile - 1) / kTile, down = (chunk.rows + kTile - 1) / kTile;
-  const int columns = across * kTile + 2 * kReach, cells = columns * (down * kTile + 2 * kReach);
-  int16_t *earlier = stacks, *later = stacks + kDepth * cells;
-  clear(queue, counts, sizeof *counts * 2 * kSlices * cells);
-  scatter(queue, chunk.count, EVRT_LAMBDA(int i) {
-    const Carried place = carry(chunk, background, i);
-    const float slice = (place.event.t - chunk.t_frame) / slice_us + kSlices / 2;
-    if (slice < 0 || slice >= kSlices) return;
-    spread(place, chunk.cell, [&](int column, int row, float share) {
-      if (column < 0 || row < 0 || column >= chunk.columns || row >= chunk.rows) return;
-      const int cell = (row + kReach) * columns + column + kReach;
-      atomic_add(counts + 2 * (kSlices * cell + (int)slice) + place.event.p, (int32_t)(share * kWeight));
-    });
-  });
-  // The root keeps one strong edge from outweighing the texture around it.
-  for_each_pixel(queue, kDepth, cells, EVRT_LAMBDA(int k, int cell) {
-    const int32_t* count = counts + 2 * kSlices * cell + k;
-    const bool paired = k + 2 * lag < 2 * kSlices;
-    earlier[kDepth * cell + k] = (int)lesser(sqrtf(paired ? count[0] : 0), 255.f);
-    later[kDepth * cell + k] = (int)lesser(sqrtf(paired ? count[2 * lag] : 0), 255.f);
-  });
-  int32_t *cell_energy = counts, *row_energy = counts + cells;
-  scatter(queue, cells, EVRT_LAMBDA(int cell) { cell_energy[cell] = dot(earlier + kDepth * cell, earlier + kDepth * cell, kDepth); });
-  for_each(queue, cells - kTile + 1, EVRT_LAMBDA(int cell) {
-    int32_t energy = 0;
-    for (int k = 0; k < kTile; ++k) energy += cell_energy[cell + k];
-    row_energy[cell] = energy;
-  });
-  for_each_task(queue, across * down * kShifts, EVRT_LAMBDA(int task) {
-    const int tile = task / kShifts, shift = task % kShifts;
-    const int corner = (tile / across * kTile + kReach) * columns + tile % across * kTile + kReach;
-    const int source = corner - (shift / kSide - kReach) * columns - (shift % kSide - kReach);
-    const int16_t *a = later + kDepth * corner, *b = earlier + kDepth * source;
-    int32_t product = 0, energy = 0;
-    for (int row = 0; row < kTile; ++row) {
-      product += dot(a + row * kDepth * columns, b + row * kDepth * columns, kTile * kDepth);
-      energy += row_energy[source + row * columns];
+int evrt_sample_map(void* queue, evrt_chunk chunk, evrt_motion motion, const uint8_t* map, uint8_t* values) {
+  scatter_batches(queue, chunk.count, EVRT_LAMBDA(Batch batch) {
+    int32_t cell[kBatch];
+    EVRT_LANES
+    for (int j = 0; j < batch.size; ++j) {
+      const Carried place = carry(chunk, motion, batch.first + j);
+      cell[j] = nearest(place.y, chunk.cell, chunk.rows) * chunk.columns + nearest(place.x, chunk.cell, chunk.columns);
     }
-    sums[2 * task] = product, sums[2 * task + 1] = energy;
-  });
-  for_each_task(queue, across * down, EVRT_LAMBDA(int tile) {
-    // A tile is judged with its neighbours to the right and below, by the length of the later events'
-    // projection on the shifted earlier ones.
-    const int right = tile % across + 1 < across, below = tile / across + 1 < down ? across : 0;
-    const auto fit = [&](int shift) {
-      float product = 0, energy = 4 * kWeight;
-      for (int k = 0; k < 4; ++k) {
-        const int32_t* pair = sums + 2 * ((tile + k % 2 * right + k / 2 * below) * kShifts + shift);
-        product += pair[0], energy += pair[1];
-      }
-      return product / sqrtf(energy * kWeight);
-    };
-    int winner = kShifts / 2;
-    float top = fit(winner);
-    for (int shift = 0; shift < kShifts; ++shift)
-      if (const float value = fit(shift); value > top) top = value, winner = shift;
-    const auto peak = [&](int at, int step) {
-      if (at == 0 || at == kSide - 1) return (float)(at - kReach);
-      const float before = fit(winner - step), after = fit(winner + step);
-      return at - kReach + 0.5f * (after - before) / (2 * top - before - after + 1e-6f);
-    };
-    best[3 * tile] = peak(winner % kSide, 1), best[3 * tile + 1] = peak(winner / kSide, kSide);
-    best[3 * tile + 2] = top - fit(kShifts / 2);
+    for (int j = 0; j < batch.size; ++j) values[batch.first + j] = map[cell[j]];
   });
   return status();
 }

@@ -76,6 +76,15 @@ def load(model: str | Path = DEFAULT_MODEL, kind: str | None = None) -> Bundle:
     return bundle
 
 
+def check_folder(folder: Path, kind: str) -> None:
+    """An export replaces an earlier bundle of its kind. Anything else that has its files' names is refused."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"The output {folder} is a file. A bundle is a folder.")
+    taken = [path for name in (MANIFEST, GRAPH, WEIGHTS) if (path := folder / name).exists()]
+    if taken and not (taken[0].name == MANIFEST and f'"kind": "{kind}"'.encode() in taken[0].read_bytes()):
+        raise InputError(f"{taken[0]} is not part of a bundle of kind {kind}. Choose another folder.")
+
+
 def save(folder: Path, graph: bytes, manifest: dict[str, Any], weights: bytes | None = None) -> Bundle:
     """Write a bundle. Files appear only once all are written, the manifest last."""
     manifest = {"format_version": FORMAT_VERSION, "sha256": hashlib.sha256(graph).hexdigest(), **manifest}

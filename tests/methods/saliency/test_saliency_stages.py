@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from PIL import Image
-from reference import saliency as reference
 from scipy import ndimage
 
 from evrt.methods.saliency.cut import FUSIONS, NormalisedCut
@@ -13,6 +12,7 @@ from evrt.methods.saliency.kernels import constant, get, run
 from evrt.methods.saliency.pictures import FlowPainter
 from evrt.methods.saliency.propagation import MaskPropagation
 from evrt.methods.saliency.sharpness import Sharpness
+from reference import saliency as reference
 
 
 def floats(device, values):

@@ -1,12 +1,14 @@
 """The saliency method: DINO, a normalised cut, mask refinement and B-CMax (Arja et al.).
 
-`method` leads a window through `frames`, `flow`, `masks` and `bcmax`.
+`method` leads a window through `frames`, `flow`, `masks`, `bcmax` and `labels`.
 """
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from evrt.device import Device
+from evrt.device.base import Rehearsal
 from evrt.events import Sensor
 from evrt.methods import Method
 from evrt.methods.saliency.method import SaliencyMethod
@@ -25,7 +27,11 @@ def create(
     masks: bool,
     **options: Any,
 ) -> Method:
-    parsed = Options.parse(options)
-    return SaliencyMethod(
-        device, sensor, load_network(model, "dino"), window_us or DEFAULT_WINDOW_US, masks, parsed
+    parsed, length_us = Options.parse(options), window_us or DEFAULT_WINDOW_US
+    network = load_network(model, "dino")
+    # Engines are checked on built-in scenes, which a flow file does not describe and nobody wants pictures of.
+    trial = replace(parsed, sharp_images="", flow="cmax" if parsed.flow_is_file else parsed.flow)
+    device.rehearsal = Rehearsal(
+        sensor, lambda on: SaliencyMethod(on, sensor, network, length_us, False, trial)
     )
+    return SaliencyMethod(device, sensor, network, length_us, masks, parsed)

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from evrt.methods.saliency.cells import grow, regions
-from evrt.methods.saliency.chunk import Chunk, P
+from evrt.methods.saliency.chunk import Chunk
 from evrt.methods.saliency.contest import Claim, Contest
+from evrt.methods.saliency.flow import Flow
 from evrt.results import Motion
 
-_MOST_REGIONS, _MOST_ROUNDS = 16, 6
+_MOST_REGIONS, _MOST_HINTS, _MOST_SEARCHES = 16, 6, 4
 _LEAST_SHARE_LEFT = 0.1
 _SHARP_RADIUS_PX = 15
-P.update(margin=0, join=0.35, search=0)
+_ALIKE = 0.35  # Two velocities may differ by this share of their difference from the background's.
 
 
 @dataclass(frozen=True)
@@ -22,29 +23,42 @@ class Mover:
     gain: float
 
 
-def peel(contest: Contest, salient: np.ndarray, flow: np.ndarray) -> None:
-    """Let motions claim each connected region of the salient cells. The flow offers the first guesses."""
+def peel(contest: Contest, salient: np.ndarray, flow: Flow) -> None:
+    """Let motions claim each connected region of the salient cells, the largest first."""
     parts = regions(salient)
     for part in 1 + np.argsort(-np.bincount(parts.ravel())[1:], kind="stable")[:_MOST_REGIONS]:
         _peel_region(contest, parts == part, flow)
 
 
-def _peel_region(contest: Contest, region: np.ndarray, flow: np.ndarray) -> None:
+def _peel_region(contest: Contest, region: np.ndarray, flow: Flow) -> None:
+    """The flow gives the first guesses. Then all velocities are searched, unless the flow has already done so."""
     chunk, untried = contest.chunk, region.copy()
-    left = chunk.under(region, chunk.background)
-    least_left = _LEAST_SHARE_LEFT * left.sum()
-    for _ in range(_MOST_ROUNDS):
-        guess, alike = _hint(contest, flow, untried)
-        if guess is None and (left.sum() <= least_left or not P["search"]):
-            return
+    for _ in range(_MOST_HINTS):
+        guess, alike = _hint(contest, flow.velocities, untried)
+        if guess is None:
+            break
         untried &= ~alike
-        picked = chunk.under(alike, guess) if guess else left
-        motion = chunk.fit(picked, guess)
-        sharp = grow(chunk.sharpness(picked, motion) > 0.5, _SHARP_RADIUS_PX // chunk.cell)
-        if claim := contest.challenge(motion, sharp & (alike if guess else region), region):
+        _focus(contest, chunk.under(alike, guess), guess, alike, region)
+    if flow.moving is not None and flow.moving[region].any():
+        return
+    salient = chunk.under(region, chunk.background)
+    for _ in range(_MOST_SEARCHES):
+        # A mask takes in some background, whose motion would win the search if its sharp events took part.
+        left = salient & chunk.blurred
+        for claim in contest.claims:
             left &= ~chunk.under(contest.owner == claim.number, claim.motion)
-        elif guess is None:
+        if left.sum() <= _LEAST_SHARE_LEFT * salient.sum() or not _focus(contest, left, None, region, region):
             return
+
+
+def _focus(
+    contest: Contest, picked: np.ndarray, guess: Motion | None, cells: np.ndarray, region: np.ndarray
+) -> Claim | None:
+    """One round: fit a motion to some events, and let it challenge from those of the cells that it makes sharp."""
+    chunk = contest.chunk
+    motion = chunk.fit(picked, guess)
+    sharp = grow(chunk.sharpness(picked, motion) > 0.5, _SHARP_RADIUS_PX // chunk.cell)
+    return contest.challenge(motion, sharp & cells, region)
 
 
 def _hint(contest: Contest, flow: np.ndarray, cells: np.ndarray) -> tuple[Motion | None, np.ndarray]:
@@ -85,9 +99,10 @@ def movers(contest: Contest, claims: list[Claim]) -> list[Mover]:
 def _belong(chunk: Chunk, part: Claim, whole: Claim) -> bool:
     motions = part.motion, whole.motion, chunk.background
     own, other, ego = (chunk.field(motion, part.cells).mean(1) for motion in motions)
-    alike = np.hypot(*(own - other)) < P["join"] * np.hypot(*(other - ego))
+    alike = np.hypot(*(own - other)) < _ALIKE * np.hypot(*(other - ego))
     minor = part.gain < 0.03 * whole.gain  # Covering and uncovering the background leaves such scraps.
-    if not (alike or minor or part.is_explained_by(whole.evidence) or whole.is_explained_by(part.evidence)):
+    explained = max(part.explained_share(whole.evidence), whole.explained_share(part.evidence)) > 0.8
+    if not (alike or minor or explained):
         return False
     return bool(
         (grow(part.cells, max(_reach(part.cells), _reach(whole.cells), 6 * minor)) & whole.cells).any()

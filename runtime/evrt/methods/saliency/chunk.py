@@ -10,14 +10,14 @@ from evrt import cmax
 from evrt.device import Buffer, Device
 from evrt.events import EVENT_DTYPE, Sensor, opaque
 from evrt.methods.saliency.cells import EVERYWHERE, Box
-from evrt.methods.saliency.filters import gaussian
 from evrt.methods.saliency.frames import Frame
 from evrt.methods.saliency.kernels import get, put, put_events, run
 from evrt.methods.saliency.sharpness import Sharpness
 from evrt.results import Motion
 
-P = dict(floor=0.5, sigma=2.0, prior=6, debug=0, cap=45000, fe=2048, ex=0.08, cover=0.3, spread=0.4)
-_FIT_EVENTS = 4096  # More do not make an object's velocity any better.
+_LEAST_CAPACITY = 45_000  # A busier chunk is thinned to this, or to two events a cell.
+_FIT_EVENTS, _SEARCH_EVENTS = 2048, 8192  # More do not make an object's velocity any better.
+_PRIOR_EVENTS = 6
 
 
 def velocity(motion: Motion, x: Any, y: Any, sensor: Sensor) -> np.ndarray:
@@ -50,49 +50,52 @@ class Chunk:
         self.frame: Frame | None = None
         self.events = np.empty(0, EVENT_DTYPE)
         self.background = Motion()
-        self._capacity = int(max(P["cap"], P["cap"] / 22500 * rows * columns))
-        self._events, self._picked = (device.buffer(self._capacity, EVENT_DTYPE) for _ in range(2))
-        self._values, self._baseline = (device.buffer(self._capacity, np.float32) for _ in range(2))
-        self._hot = device.buffer(self._capacity, np.uint8)
+        self._capacity = capacity = max(_LEAST_CAPACITY, 2 * rows * columns)
+        self._upload = device.buffer(capacity, EVENT_DTYPE)
+        self._points, self._other_points = (device.buffer((4, capacity), np.float32) for _ in range(2))
+        self._support, self._baseline = (device.buffer(capacity, np.float32) for _ in range(2))
+        self._marks, self._cells = device.buffer(capacity, np.uint8), device.buffer(self.shape, np.uint8)
         self._pixel_counts = device.buffer(sensor[::-1], np.int32)
         canvas_columns, canvas_rows = (1 << (7 * side // 5).bit_length() for side in (columns, rows))
         self._focus = {
-            "list": device.buffer((self._capacity, 6), np.float32),
+            "list": device.buffer((capacity, 6), np.float32),
             "listed": device.buffer(1, np.int32),
             "canvas": device.buffer((2, canvas_rows, canvas_columns, 4), np.int32),
             "canvas_columns": canvas_columns,
             "canvas_rows": canvas_rows,
         }
-        self._totals = device.buffer((2, rows, columns), np.int32)
-        self._maps = device.buffer((2, rows, columns), np.float32)
-        self._map = device.buffer(self.shape, np.float32)
-        self._blur = gaussian(device, (2, rows, columns), P["sigma"], axes=(1, 2))
+        self._totals = device.buffer((2, rows + 12, columns + 12), np.int32)
+        self._across = device.buffer(self._totals.host.shape, np.float32)
+        self._maps = device.buffer((3, rows, columns), np.float32)
         self._sharpness = Sharpness(device, rows * columns)
         self._fitter = cmax.MotionFitter(device, sensor)
-        self._local = cmax.MotionFitter(device, sensor, tile=max(sensor))
+        self._object_fitter = cmax.MotionFitter(device, sensor, tile=max(sensor))
 
     def load(self, frame: Frame, background: Motion | None = None) -> None:
         """Take a frame's events, without those of hot pixels. The background is fitted unless it is given."""
         if frame is self.frame:
             return
-        device, self.frame = self.device, frame
+        self.frame, self._t_frame = frame, frame.t_middle
         reach_us = self.length_us // 2 + 1
         events = frame.events(frame.t_middle - reach_us, frame.t_middle + reach_us)
         t_start, t_end = int(events["t"][0]), int(events["t"][-1]) + 1
-        self._times = {"t_start": t_start, "t_end": t_end, "t_frame": frame.t_middle}
-        self.seconds = (t_end - t_start) / 1e6
+        self._start, self.seconds = (t_start - frame.t_middle) / 1e6, (t_end - t_start) / 1e6
         events = _thinned(events, self._capacity)
-        run(device, "mark_hot_events", self._upload(self._events, events), self._pixel_counts, self._hot)
-        self.events = _picked(events, get(device, self._hot)[: len(events)] == 0)
-        self.fields = self._upload(self._events, self.events)
-        self.set_background(background or self._fitter.fit(self._events, len(self.events), 6))
+        fields = self._fill(self._points, events)
+        run(self.device, "mark_hot_events", self._upload, fields, self._pixel_counts, self._marks)
+        self.events = _picked(events, get(self.device, self._marks)[: len(events)] == 0)
+        self.fields = self._fill(self._points, self.events)
+        self.set_background(background or self._fitter.fit(self._upload, len(self.events), 6))
 
     def set_background(self, motion: Motion) -> None:
         self.background = motion
         self._measure(motion, EVERYWHERE, self._baseline)
         support = get(self.device, self._baseline)[: len(self.events)]
+        mean = float(np.maximum(support, 0).sum()) / max(len(support), 1)
+        self.blurred = support <= mean
+        """The events that the background's motion does not bring into focus."""
         # Added to every density, so that an event that nothing explains favours no motion.
-        self._floor = 0.1 + P["floor"] * float(np.maximum(support, 0).sum()) / max(len(support), 1)
+        self._floor = 0.1 + 0.5 * mean
 
     def field(self, motion: Motion, cells: Any = ...) -> np.ndarray:
         """A motion's (vx, vy) at some cells."""
@@ -100,38 +103,48 @@ class Chunk:
 
     def evidence(self, motion: Motion, box: Box = EVERYWHERE) -> Evidence:
         """From the events that the motion takes into a box of cells."""
-        focus = self._measure(motion, box, self._values)
-        supports = self._values, self._baseline, self._floor
-        run(self.device, "gather_gains", self.fields, focus, *supports, self._totals, self._maps)
-        gains, counts = get(self.device, self._maps)
-        near_gains, near_counts = get(self.device, self._blur(self._maps))
-        return Evidence(gains, counts, near_gains / (near_counts + P["prior"]))
+        focus = self._measure(motion, box, self._support)
+        supports = self._support, self._baseline, self._floor, _PRIOR_EVENTS
+        run(
+            self.device, "gather_gains", self.fields, focus, *supports, self._totals, self._across, self._maps
+        )
+        return Evidence(*get(self.device, self._maps))
 
     def under(self, cells: np.ndarray, motion: Motion, events: np.ndarray | None = None) -> np.ndarray:
         """Whether the motion takes each event, of the chunk unless given, to one of these cells."""
-        put(self.device, self._map, cells)
+        put(self.device, self._cells, cells)
         if events is None:
             return self._sample(self.fields, motion)
         parts = np.split(events, range(self._capacity, len(events), self._capacity))
-        return np.concatenate([self._sample(self._upload(self._picked, part), motion) for part in parts])
+        return np.concatenate([self._sample(self._fill(self._other_points, part), motion) for part in parts])
 
     def fit(self, picked: np.ndarray, guess: Motion | None, freedoms: int = 2) -> Motion:
         """CMax on some of the events: from a guess, or else over all velocities."""
-        events = _thinned(_picked(self.events, picked), P["fe"])
-        put_events(self.device, self._picked, events)
-        fitter = self._local if freedoms == 2 else self._fitter
-        return fitter.fit(self._picked, len(events), freedoms, guess=guess)
+        events = _thinned(_picked(self.events, picked), _FIT_EVENTS if guess else _SEARCH_EVENTS)
+        put_events(self.device, self._upload, events)
+        fitter = self._object_fitter if freedoms == 2 else self._fitter
+        return fitter.fit(self._upload, len(events), freedoms, guess=guess)
 
     def sharpness(self, picked: np.ndarray, motion: Motion) -> np.ndarray:
         """The sharpness map of the image of some events under a motion."""
-        fields = self._upload(self._picked, _picked(self.events, picked))
-        run(self.device, "focus_events", fields, motion._asdict(), self._totals, self._map)
-        return get(self.device, self._sharpness(self._map, *self.shape[::-1])).reshape(self.shape)
+        fields = self._fill(self._other_points, _picked(self.events, picked))
+        run(self.device, "focus_events", fields, motion._asdict(), self._totals, self._maps)
+        return get(self.device, self._sharpness(self._maps, *self.shape[::-1])).reshape(self.shape)
 
-    def _upload(self, buffer: Buffer, events: np.ndarray) -> dict[str, Any]:
-        put_events(self.device, buffer, events)
-        sizes = zip(("width", "height", "rows", "columns"), (*self.sensor, *self.shape), strict=True)
-        return {"events": buffer, "count": len(events), "cell": self.cell, **dict(sizes), **self._times}
+    def _fill(self, points: Buffer, events: np.ndarray) -> dict[str, Any]:
+        """An evrt_chunk of some events, whose records stay in the upload buffer."""
+        sizes = dict(zip(("width", "height", "rows", "columns"), (*self.sensor, *self.shape), strict=True))
+        fields = {
+            "points": points,
+            "capacity": self._capacity,
+            "count": len(events),
+            "cell": self.cell,
+            **sizes,
+        }
+        fields |= {"start": self._start, "seconds": self.seconds}
+        put_events(self.device, self._upload, events)
+        run(self.device, "fill_chunk", self._upload, self._t_frame, fields)
+        return fields
 
     def _measure(self, motion: Motion, box: Box, support: Buffer) -> dict[str, Any]:
         top, bottom, _ = box[0].indices(self.shape[0])
@@ -141,8 +154,8 @@ class Chunk:
         return focus
 
     def _sample(self, fields: dict[str, Any], motion: Motion) -> np.ndarray:
-        run(self.device, "sample_map", fields, motion._asdict(), self._map, self._values)
-        return get(self.device, self._values)[: fields["count"]] > 0
+        run(self.device, "sample_map", fields, motion._asdict(), self._cells, self._marks)
+        return get(self.device, self._marks)[: fields["count"]] > 0
 
 
 def _picked(events: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -6,25 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from evrt.methods.saliency.cells import EVERYWHERE, bounds, close, grow, regions
-from evrt.methods.saliency.chunk import Chunk, Evidence, P
+from evrt.methods.saliency.chunk import Chunk, Evidence
 from evrt.results import Motion
 
-P.update(
-    lead=0.1,
-    gain=40,
-    mean=0.25,
-    px=2,
-    rel=0.25,
-    gap=3,
-    still=0.35,
-    close=4,
-    box=16,
-    share=0.1,
-    strong=0.6,
-    thin=1.5,
-    refit=0.2,
-    same=0.8,
-)
+# Log likelihood ratios: of a cell's neighbourhood, of a whole claim, and of its mean event.
+_LEAST_LEAD, _LEAST_GAIN, _LEAST_MEAN, _STRONG_MEAN = 0.1, 40, 0.25, 0.6
+_LEAST_SPEED_SHARE = 0.25  # Of the holder's speed. An affine background is about that wrong at the corners.
+_GAP, _HOLE, _BOX = 3, 4, 16  # In cells: what a claim bridges, what it fills, and where it looks first.
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +25,19 @@ class Claim:
     gain: float
     """The log likelihood ratio by which it won."""
     evidence: Evidence
-    strong: bool
 
-    def is_explained_by(self, other: Evidence) -> bool:
-        """Whether another motion does nearly as well here. A straight edge cannot tell many apart."""
-        own, theirs = (
-            evidence.level[self.cells] @ self.evidence.counts[self.cells]
-            for evidence in (self.evidence, other)
-        )
-        return bool(theirs > P["same"] * own)
+    @property
+    def mean_gain(self) -> float:
+        return self.gain / float(self.evidence.counts[self.cells].sum())
+
+    @property
+    def strong(self) -> bool:
+        return self.mean_gain > _STRONG_MEAN
+
+    def explained_share(self, other: Evidence) -> float:
+        """How well another motion does here. It is near 1 for many motions where there is only a straight edge."""
+        counts = self.evidence.counts[self.cells]
+        return float(other.level[self.cells] @ counts / (self.evidence.level[self.cells] @ counts))
 
 
 class Contest:
@@ -58,70 +50,61 @@ class Contest:
         """Each cell's claim, or 0."""
         self.flow = chunk.field(chunk.background)
         """Its holder's velocity."""
+        self.margin = 1 if any(chunk.background) else 0.35
+        """Scales the thresholds. They allow for a fitted background that is a little wrong, which rest is not."""
         self._level = np.zeros(chunk.shape, np.float32)
 
     def challenge(self, motion: Motion, seed: np.ndarray, within: np.ndarray | bool = True) -> Claim | None:
         """Try a motion on the connected cells around `seed`, after fitting it to their events."""
         chunk = self.chunk
-        # The margins allow for a fitted background that is a little wrong, which rest cannot be.
-        margin = 1 if any(chunk.background) else P["still"]
-        cells, gain, evidence = self._lead(motion, seed, within, margin)
-        if gain < 0.4 * P["gain"]:
+        claim = self._bid(motion, seed, within)
+        if claim.gain < 0.4 * _LEAST_GAIN:
             return None
-        picked = chunk.under(grow(cells, 2), motion)
+        picked = chunk.under(grow(claim.cells, 2), motion)
         better = chunk.fit(picked, motion)
-        if math.dist(better[:2], motion[:2]) * chunk.seconds > P["refit"] * chunk.cell:
-            motion, (cells, gain, evidence) = better, self._lead(better, cells, within, margin)
+        if math.dist(better[:2], motion[:2]) * chunk.seconds > 0.2 * chunk.cell:
+            claim = self._bid(better, claim.cells, within)
         if self._freedoms > 2:
-            turning = chunk.fit(picked, motion, self._freedoms)
-            if (lead := self._lead(turning, cells, within, margin))[1] > gain:
-                motion, (cells, gain, evidence) = turning, lead
-        if gain < P["gain"]:
+            turning = self._bid(chunk.fit(picked, claim.motion, self._freedoms), claim.cells, within)
+            claim = max(claim, turning, key=lambda bid: bid.gain)
+        if claim.gain < _LEAST_GAIN or not self._stands(claim):
             return None
-        level, counts = evidence.level, evidence.counts
-        if self.owner[cells].any():
-            margin = 1
-        own, held = chunk.field(motion, cells), self.flow[:, cells]
-        difference, speed = (np.average(np.hypot(*v), weights=counts[cells]) for v in (own - held, held))
-        ok = (
-            gain / counts[cells].sum() > margin * P["mean"]
-            and difference * chunk.seconds > margin * P["px"] * chunk.cell / 2
-            and difference > P["rel"] * speed
-        )
-        strong = gain / counts[cells].sum() > P["strong"]
-        if ok and not strong:
-            narrow, wide = np.sqrt(
-                np.abs(np.linalg.eigvalsh(np.cov(np.nonzero(cells), aweights=counts[cells], bias=True)))
-            )
-            ok = not (narrow < P["thin"] and wide > 2 * narrow)
-        if P["debug"]:
-            print(
-                "   ",
-                ok,
-                f"at {chunk.x[cells].mean():.0f},{chunk.y[cells].mean():.0f} cells {cells.sum()} gain {gain:.0f} mean {gain / counts[cells].sum():.2f} v",
-                own.mean(1).round(),
-                "held",
-                held.mean(1).round(),
-            )
-        if not ok:
-            return None
-        claim = Claim(len(self.claims) + 1, motion, cells, gain, evidence, strong)
         self.claims.append(claim)
-        self._level[cells] = level[cells]
-        cells = cells | (close(cells, P["close"]) & (self.owner == 0))
+        self._level[claim.cells] = claim.evidence.level[claim.cells]
+        cells = claim.cells | (close(claim.cells, _HOLE) & (self.owner == 0))
         self.owner[cells] = claim.number
-        self.flow[:, cells] = chunk.field(motion, cells)
+        self.flow[:, cells] = chunk.field(claim.motion, cells)
         return claim
 
-    def _lead(self, motion, seed, within, margin):
-        for box in bounds(seed, P["box"]), EVERYWHERE:
+    def _bid(self, motion: Motion, seed: np.ndarray, within: np.ndarray | bool) -> Claim:
+        """The connected cells on which the motion leads, and in which the seed gains most."""
+        for box in bounds(seed, _BOX), EVERYWHERE:
             evidence = self.chunk.evidence(motion, box)
             lead = evidence.level - self._level
-            ahead = ((lead > max(margin * P["lead"], P["share"] * lead[seed].max(initial=0))) & within)[box]
+            least = max(self.margin * _LEAST_LEAD, 0.1 * lead[seed].max(initial=0))
+            ahead = ((lead > least) & within)[box]
             gains = ahead * (evidence.gains[box] - self._level[box] * evidence.counts[box])
-            parts = regions(grow(ahead, P["gap"]))
+            parts = regions(grow(ahead, _GAP))
             cells = np.zeros_like(seed)
             cells[box] = ahead & (parts == np.bincount(parts[seed[box]], gains[seed[box]], 1).argmax())
             if grow(cells, 2).sum() == grow(cells[box], 2).sum():
                 break  # It does not reach the box's sides.
-        return cells, float(gains[cells[box]].sum()), evidence
+        return Claim(len(self.claims) + 1, motion, cells, float(gains[cells[box]].sum()), evidence)
+
+    def _stands(self, claim: Claim) -> bool:
+        """Whether it is more than an error of the holder's motion, a lone edge or flicker."""
+        chunk, cells, counts = self.chunk, claim.cells, claim.evidence.counts[claim.cells]
+        margin = 1 if self.owner[cells].any() else self.margin
+        own, held = chunk.field(claim.motion, cells), self.flow[:, cells]
+        difference, speed = (np.average(np.hypot(*v), weights=counts) for v in (own - held, held))
+        if difference < max(margin * chunk.cell / chunk.seconds, _LEAST_SPEED_SHARE * speed):
+            return False
+        if claim.strong:
+            return True
+        spreads = np.linalg.eigvalsh(np.cov(np.nonzero(cells), aweights=counts, bias=True))
+        narrow, wide = np.sqrt(np.abs(spreads))
+        if claim.mean_gain < margin * _LEAST_MEAN or (narrow < 1.5 and wide > 2 * narrow):
+            return False
+        # Smearing flicker evens it out, which looks like a gain. But then the opposite motion gains too.
+        opposite = Motion(*np.average(2 * held - own, 1, counts).tolist())
+        return claim.explained_share(chunk.evidence(opposite, bounds(cells, 4))) < 0.3

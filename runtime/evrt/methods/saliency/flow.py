@@ -8,9 +8,11 @@ from zipfile import BadZipFile
 import numpy as np
 from PIL import Image
 
-from evrt.device import Buffer
+from evrt.bundle import Bundle
+from evrt.device import Buffer, Device
 from evrt.errors import InputError
-from evrt.methods.saliency.chunk import Chunk, P
+from evrt.events import Sensor
+from evrt.methods.saliency.chunk import Chunk
 from evrt.methods.saliency.filters import Resizer
 from evrt.methods.saliency.frames import Frame
 from evrt.methods.saliency.kernels import get, put
@@ -19,8 +21,6 @@ from evrt.methods.saliency.networks import input_size, load_network
 from evrt.methods.saliency.options import Options
 from evrt.methods.saliency.pictures import FlowPainter, SurfacePainter
 from evrt.methods.saliency.scenery import Parallax
-
-P.update(resid=1, unit=1)
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,10 @@ FlowSource = Callable[[Frame], Flow]
 
 
 class CmaxFlow:
-    """The background's motion, and a local motion wherever one clearly beats it. It has no speckle."""
+    """The background's motion, and a local motion wherever one clearly beats it. It has no speckle.
+
+    The picture shows the direction of each local motion against the background, which is white.
+    """
 
     def __init__(self, chunk: Chunk, parallax: Parallax) -> None:
         self._chunk, self._parallax, self._local_motions = chunk, parallax, LocalMotions(chunk)
@@ -50,10 +53,7 @@ class CmaxFlow:
         objects = self._parallax.objects(contest, frame.t_middle)
         moving = np.isin(contest.owner, [claim.number for claim in objects])
         shown = (contest.flow - chunk.field(chunk.background)) * moving
-        if P["unit"]:
-            shown = shown / (np.hypot(*shown) + 1e-6)
-        if not P["resid"]:
-            shown = shown + chunk.field(chunk.background)
+        shown /= np.hypot(*shown) + 1e-6  # Or a fast object would make a slow one fade to white.
         return Flow(self._paint(put(chunk.device, self._flow, shown)), contest.flow, moving)
 
 
@@ -70,34 +70,51 @@ class _DenseFlow:
         return Flow(self._paint(flow), velocities)
 
 
-class RaftFlow(_DenseFlow):
-    """From a frame's time surface to the one `gap_us` later, or earlier if that is negative."""
+class RaftPairs:
+    """RAFT from a frame's time surface to the one `gap_us` later, or earlier if that is negative."""
 
-    def __init__(self, chunk: Chunk, options: Options, paint_surface: SurfacePainter, gap_us: int) -> None:
-        network = load_network(options.flow, "raft")
-        size = input_size(network, chunk.sensor, options.short_side)
-        super().__init__(chunk, size)
-        self._paint_surface, self._gap_us = paint_surface, gap_us
-        self._inputs = [Resizer(self._device, (1, 3), size, Image.Resampling.LANCZOS) for _ in range(2)]
-        self._flow = self._device.buffer((1, 2, *size[::-1]), np.float32)
+    def __init__(
+        self,
+        device: Device,
+        network: Bundle,
+        sensor: Sensor,
+        short_side: int,
+        paint: SurfacePainter,
+        gap_us: int,
+    ) -> None:
+        self._paint, self._gap_us = paint, gap_us
+        self.size = size = input_size(network, sensor, short_side)
+        self._inputs = [Resizer(device, (1, 3), size, Image.Resampling.LANCZOS) for _ in range(2)]
+        self._flow = device.buffer((1, 2, *size[::-1]), np.float32)
         tensors = {"first": self._inputs[0].result, "second": self._inputs[1].result, "flow": self._flow}
-        self._network = self._device.model(network, tensors)
+        self._network = device.model(network, tensors)
         self._network()
 
-    def __call__(self, frame: Frame) -> Flow:
+    def __call__(self, frame: Frame) -> tuple[Buffer, int]:
+        """Displacements at `size`, and the time that they take."""
         t, gap_us = frame.span.t_end, self._gap_us
         if not frame.around[0].t_end <= t + gap_us <= frame.around[-1].t_end:
             gap_us = -gap_us  # At an end of the stream, only the other side has events.
         for resize, time in zip(self._inputs, (t, t + gap_us), strict=True):
-            resize(self._paint_surface(frame, time))
+            resize(self._paint(frame, time))
         self._network()
-        return self._finish(self._flow, gap_us)
+        return self._flow, gap_us
+
+
+class RaftFlow(_DenseFlow):
+    def __init__(self, chunk: Chunk, options: Options, paint: SurfacePainter, gap_us: int) -> None:
+        network = load_network(options.flow, "raft")
+        self._pairs = RaftPairs(chunk.device, network, chunk.sensor, options.short_side, paint, gap_us)
+        super().__init__(chunk, self._pairs.size)
+
+    def __call__(self, frame: Frame) -> Flow:
+        return self._finish(*self._pairs(frame))
 
 
 class FileFlow(_DenseFlow):
     """An .npz with times `t` in µs, and `flow` (frames, H, W, 2): the px moved until the next frame."""
 
-    def __init__(self, chunk: Chunk, path: Path) -> None:
+    def __init__(self, chunk: Chunk, path: Path, rows_up: bool) -> None:
         layout = (
             "It needs two or more rising times `t` in µs, and `flow` of shape (frames, height, width, 2)."
         )
@@ -115,7 +132,7 @@ class FileFlow(_DenseFlow):
         if abs(width * chunk.sensor[1] / (height * chunk.sensor[0]) - 1) > 0.05:
             raise InputError(f"The flow in {path} is {width}x{height}, which is not the sensor's shape.")
         super().__init__(chunk, (width, height))
-        self._path, self._flows = path, flows
+        self._path, self._flows = path, flows[:, ::-1] * np.int8([1, -1]) if rows_up else flows
         self._flow = self._device.buffer((2, height, width), np.float32)
 
     def __call__(self, frame: Frame) -> Flow:

@@ -14,7 +14,7 @@ from evrt.methods.saliency.edges import BilateralSolver, DenseCrf
 from evrt.methods.saliency.filters import Resizer
 from evrt.methods.saliency.flow import Flow
 from evrt.methods.saliency.frames import Frame
-from evrt.methods.saliency.kernels import constant, get, put, stage
+from evrt.methods.saliency.kernels import get, put, stage
 from evrt.methods.saliency.networks import Dino
 from evrt.methods.saliency.options import Options
 from evrt.methods.saliency.pictures import SurfacePainter
@@ -36,6 +36,7 @@ class Saliency:
         nodes = options.graph_frames * dino.rows * dino.columns
         self._cut = NormalisedCut(device, nodes, options.fusion, options.threshold)
         self._patches = device.buffer((dino.rows, dino.columns), np.float32)
+        self._mask = device.buffer(chunk.shape, np.float32)
         self._to_pixels = Resizer(device, (), sensor, Image.Resampling.BICUBIC)
         self._to_cells = Resizer(device, (), chunk.shape[::-1], Image.Resampling.BICUBIC)
         self._edges = _EDGES[options.edges](device, sensor) if options.edges in _EDGES else None
@@ -43,6 +44,7 @@ class Saliency:
             same = options.refine_side == options.short_side
             self._fine_dino = dino if same else Dino(device, network, sensor, options.refine_side)
             self._tokens = self._fine_dino.new_store(options.refine_frames)
+            self._soft = device.buffer(self._tokens.host.shape[1:3], np.float32)
             self._propagate = MaskPropagation(device, self._tokens)
 
     def describe(self, slot: int, frame: Frame, flow: Flow) -> None:
@@ -50,13 +52,12 @@ class Saliency:
         dino, fusion = self._dino, self._options.fusion
         if self._options.graph_frames == 1 and _at_rest([flow]):
             return
-        with stage(self._device, "dino"):
-            if fusion != "image":
-                dino(flow.picture)
-                dino.keep(dino.keys, self._flow_keys, slot)
-            if fusion != "flow":
-                dino(self._paint_surface(frame, frame.span.t_end))
-                dino.keep(dino.keys, self._image_keys, slot)
+        if fusion != "image":
+            dino(flow.picture)
+            dino.keep(dino.keys, self._flow_keys, slot)
+        if fusion != "flow":
+            dino(self._surface(frame))
+            dino.keep(dino.keys, self._image_keys, slot)
 
     def cut(self, frames: list[Frame], flows: list[Flow]) -> list[np.ndarray]:
         """The masks of the frames described. Cuts go on until they cover what moves, as far as that is known."""
@@ -80,23 +81,29 @@ class Saliency:
         if len(frames) < 3 or not np.any(masks):
             return masks
         dino = self._fine_dino
-        with stage(self._device, "dino"):
-            for slot, frame in enumerate(frames):
-                dino(self._paint_surface(frame, frame.span.t_end))
-                dino.keep(dino.tokens, self._tokens, slot)
+        for slot, frame in enumerate(frames):
+            dino(self._surface(frame))
+            dino.keep(dino.tokens, self._tokens, slot)
         with stage(self._device, "refinement"):
             size = dino.columns, dino.rows
             patches = [Image.fromarray(mask).resize(size, Image.Resampling.NEAREST) for mask in masks]
             carried = self._propagate(np.array(patches))
-            return [self._cells(constant(self._device, soft / max(soft.max(), 1e-6))) for soft in carried]
+            return [
+                self._cells(put(self._device, self._soft, soft / max(soft.max(), 1e-6))) for soft in carried
+            ]
 
     def _sharpen(self, frame: Frame, mask: np.ndarray) -> np.ndarray:
         if self._edges is None or not mask.any():
             return mask
+        surface = self._surface(frame)
         with stage(self._device, "edges"):
-            pixels = self._to_pixels(constant(self._device, mask.astype(np.float32)))
-            sharp = self._cells(self._edges(self._paint_surface(frame, frame.span.t_end), pixels))
+            pixels = self._to_pixels(put(self._device, self._mask, mask))
+            sharp = self._cells(self._edges(surface, pixels))
             return close(sharp, 1) | (mask & ~touching(mask, sharp))  # A part that it erased stays as it was.
+
+    def _surface(self, frame: Frame) -> Buffer:
+        with stage(self._device, "surface"):
+            return self._paint_surface(frame, frame.span.t_end)
 
     def _cells(self, image: Buffer) -> np.ndarray:
         return get(self._device, self._to_cells(image)) > 0.5

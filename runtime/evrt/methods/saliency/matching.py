@@ -4,20 +4,22 @@ import math
 
 import numpy as np
 
-from evrt.methods.saliency.chunk import Chunk, P
+from evrt.methods.saliency.chunk import Chunk
 from evrt.methods.saliency.contest import Contest
 from evrt.methods.saliency.kernels import get, run
 from evrt.results import Motion
 
 _TILE = _REACH = 8  # Those of evrt_match_tiles, in cells.
 _FAST_SLICE_US = 2000  # Reaches 4,000 px/s on cells of 2 px.
-P.update(score=0.7, tries=16, misses=4)
+_LEAST_SCORE = 0.7
+_MOST_CLAIMS, _MOST_MISSES = 16, 4
 
 
 class LocalMotions:
     def __init__(self, chunk: Chunk) -> None:
         self._chunk, device = chunk, chunk.device
         self._tiles = [math.ceil(side / _TILE) for side in chunk.shape]
+        self._scales = (chunk.length_us / 10, 5), (chunk.length_us / 10, 2), (_FAST_SLICE_US, 2)
         cells = math.prod(side * _TILE + 2 * _REACH for side in self._tiles)
         self._scratch = (
             device.buffer(20 * cells, np.int32),
@@ -27,17 +29,13 @@ class LocalMotions:
         self._best = device.buffer((*self._tiles, 3), np.float32)
 
     def __call__(self) -> Contest:
+        """The best matches challenge first, until several in a row have lost."""
         chunk, contest = self._chunk, Contest(self._chunk)
-        matches = np.array(
-            [
-                self._match(*scale)
-                for scale in ((chunk.length_us / 10, 5), (chunk.length_us / 10, 2), (_FAST_SLICE_US, 2))
-            ]
-        )
+        matches = np.array([self.match(*scale) for scale in self._scales])
         relative, scores = matches[..., :2], matches[..., 2]
-        least, misses = P["score"] * (1 if any(chunk.background) else P["still"]), 0
-        while scores.max() > least and misses < P["misses"] and len(contest.claims) < P["tries"]:
-            scale, row, column = np.unravel_index(scores.argmax(), scores.shape)
+        least, misses = _LEAST_SCORE * contest.margin, 0
+        while scores.max() > least and misses < _MOST_MISSES and len(contest.claims) < _MOST_CLAIMS:
+            scale, row, column = map(int, np.unravel_index(scores.argmax(), scores.shape))
             seed = np.zeros(chunk.shape, bool)
             seed[row * _TILE : (row + 2) * _TILE, column * _TILE : (column + 2) * _TILE] = True
             ego = chunk.field(chunk.background, seed).mean(1)
@@ -52,13 +50,13 @@ class LocalMotions:
                 scores *= np.where(covered, np.where(alike, 0, 0.3), 1)
         return contest
 
-    def _match(self, slice_us: float, lag: int) -> np.ndarray:
-        """Each tile's velocity against the background, and its score."""
-        chunk = self._chunk
+    def match(self, slice_us: float, lag: int) -> np.ndarray:
+        """Each tile's velocity against the background, and its score, from slices of time `lag` apart."""
+        chunk, seconds = self._chunk, slice_us / 1e6
         background = chunk.background._asdict()
-        run(chunk.device, "match_tiles", chunk.fields, background, slice_us, lag, *self._scratch, self._best)
+        run(chunk.device, "match_tiles", chunk.fields, background, seconds, lag, *self._scratch, self._best)
         best = get(chunk.device, self._best)
-        best[..., :2] *= chunk.cell * 1e6 / (lag * slice_us)
+        best[..., :2] *= chunk.cell / (lag * seconds)
         return best
 
     def _covered(self, cells: np.ndarray) -> np.ndarray:

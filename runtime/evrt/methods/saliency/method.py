@@ -23,7 +23,7 @@ from evrt.methods.saliency.scenery import Parallax, camera_is_still
 from evrt.results import Motion, Span, Window
 from evrt.tracker import Tracker
 
-_SALIENT_RADIUS_PX = 6
+_SALIENT_RADIUS = 3  # In cells: the paper's 5 px, rounded up.
 
 
 @dataclass
@@ -39,7 +39,7 @@ class SaliencyMethod:
     ) -> None:
         self.window_us, self.model_hash = window_us, network.hash
         self._device, self._masks, self._options = device, masks, options
-        gap_us, decay_us = abs(options.gap) * window_us, round(options.decay_ms * 1000)
+        gap_us, decay_us = abs(options.gap) * window_us, options.decay_us
         chunk_us = max(round(options.chunk_ms * 1000), window_us)
         with device.active():
             paint_surface = SurfacePainter(device, sensor, decay_us)
@@ -50,8 +50,8 @@ class SaliencyMethod:
             self._flow: FlowSource
             if options.flow == "cmax":
                 self._flow, gap_us = CmaxFlow(chunk, self._parallax), 0
-            elif options.flow.lower().endswith(".npz"):
-                self._flow, gap_us = FileFlow(chunk, Path(options.flow)), 0
+            elif options.flow_is_file:
+                self._flow, gap_us = FileFlow(chunk, Path(options.flow), options.flow_rows == "up"), 0
             else:
                 self._flow = RaftFlow(chunk, options, paint_surface, options.gap * window_us)
             self._saliency = Saliency(chunk, network, paint_surface, options)
@@ -111,7 +111,7 @@ class SaliencyMethod:
             with stage(self._device, "b-cmax"):
                 chunk.load(pending.frame, pending.background)
                 contest = Contest(chunk, self._options.motion_model)
-                bcmax.peel(contest, grow(salient, _SALIENT_RADIUS_PX // 2), pending.flow.velocities)
+                bcmax.peel(contest, grow(salient, _SALIENT_RADIUS), pending.flow)
                 movers = bcmax.movers(contest, self._parallax.objects(contest, pending.frame.t_middle))
         with stage(self._device, "labels"):
             window = label(chunk, span, pending.background, movers, self._tracker, self._masks)

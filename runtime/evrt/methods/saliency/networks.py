@@ -11,15 +11,10 @@ from evrt.device import Buffer, Device
 from evrt.errors import MissingError
 from evrt.events import Sensor
 from evrt.methods.saliency.filters import Resizer
-from evrt.methods.saliency.kernels import run
+from evrt.methods.saliency.kernels import run, stage
 
 SHORT_SIDE = 320
 _LONGEST_ASPECT = 3  # A strip of a sensor is squeezed, since attention grows as the square of the patches.
-
-
-def cached_folder(kind: str) -> Path:
-    """Where `evrt export dino` and `evrt export raft` write by default."""
-    return bundle.cache_folder() / "bundles" / kind
 
 
 def load_network(model: str | Path | None, kind: str) -> Bundle:
@@ -56,8 +51,10 @@ class Dino:
 
     def __call__(self, picture: Buffer) -> None:
         """Fill `keys` and `tokens`."""
-        self._resize(picture)
-        self._network()
+        with stage(self._device, "resize"):
+            self._resize(picture)
+        with stage(self._device, "dino"):
+            self._network()
 
     def new_store(self, frames: int) -> Buffer:
         """Room for the keys or the tokens of some frames."""

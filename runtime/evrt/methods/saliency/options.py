@@ -20,6 +20,7 @@ class Options:
     """docs/saliency.md describes each."""
 
     flow: str = "cmax"
+    flow_rows: str = _one_of("down", "down", "up")
     gap: int = _one_of(1, *range(-7, 0), *range(1, 8))
     decay_ms: float = _within(10, 0.1, 1000)
     short_side: int = _within(320, 128, 640)
@@ -34,6 +35,14 @@ class Options:
     motion_model: int = _one_of(2, 2, 4)
     parallax: str = _one_of("auto", "auto", "always", "never")
     sharp_images: str = ""
+
+    @property
+    def flow_is_file(self) -> bool:
+        return self.flow.lower().endswith(".npz")
+
+    @property
+    def decay_us(self) -> int:
+        return round(self.decay_ms * 1000)
 
     @classmethod
     def parse(cls, given: dict[str, Any]) -> "Options":

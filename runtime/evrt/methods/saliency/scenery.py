@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from evrt.methods.saliency.cells import bounds, grow
-from evrt.methods.saliency.chunk import Chunk, P
+from evrt.methods.saliency.chunk import Chunk
 from evrt.methods.saliency.contest import Claim, Contest
 from evrt.results import Motion
 
@@ -20,7 +20,7 @@ def camera_is_still(chunk: Chunk) -> bool:
     A camera's own motion brings events into focus all over the image. If those are few, they must at least lie
     far apart and move as one rigid picture.
     """
-    explained = chunk.evidence(Motion()).level < -P["ex"]
+    explained = chunk.evidence(Motion()).level < -0.08
     if explained.sum() < 3:
         return True
     width, height = chunk.sensor
@@ -30,13 +30,7 @@ def camera_is_still(chunk: Chunk) -> bool:
     motion, radius = chunk.background, math.sqrt(width * height) / 2
     shear = math.hypot(motion.xx - motion.yy, motion.xy + motion.yx) / 2 * radius
     speed = np.hypot(*chunk.field(motion, explained)).mean()
-    if P["debug"]:
-        print(
-            chunk.frame.span.t_start,
-            np.round(motion, 1),
-            f"spread {spread:.2f} cover {cover:.2f} shear {shear / speed:.2f}",
-        )
-    return spread < P["spread"] or (cover < P["cover"] and shear > 0.3 * speed)
+    return spread < 0.4 or (cover < 0.3 and shear > 0.3 * speed)
 
 
 class Parallax:
@@ -82,9 +76,8 @@ def _nearness(claim: Claim, chunk: Chunk) -> float:
     sideways = abs(ratio.imag) / max(ratio.real, 1)
     if ratio.real < 0.1 or sideways > 1:
         return 0
-    along = ratio.real * ego
-    if sideways < _ALIGNED_TANGENT or claim.is_explained_by(
-        chunk.evidence(Motion(along.real, along.imag), bounds(claim.cells, 8))
-    ):
+    if sideways < _ALIGNED_TANGENT:
         return ratio.real
-    return 0
+    along = ratio.real * ego
+    aligned = chunk.evidence(Motion(along.real, along.imag), bounds(claim.cells, 8))
+    return ratio.real if claim.explained_share(aligned) > 0.8 else 0
