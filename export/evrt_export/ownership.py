@@ -17,9 +17,9 @@ from evrt_export.model import Network
 def export_checkpoint(
     checkpoint: str | Path, folder: Path, adapter_path: Path | None = None, alpha: float | None = None
 ) -> bundle.Bundle:
-    """Write a checkpoint's bundle, with that adapter merged. `alpha` serves one that does not record its own."""
+    """Write a checkpoint's bundle, with that adapter merged. `alpha` is for one that records none."""
     network, training, _ = load_checkpoint(checkpoint)
-    _check_folder(folder)
+    bundle.check_folder(folder, "ownership")
     if adapter_path:
         source = bundle.locate(checkpoint) or Path(checkpoint)
         if folder.resolve() == source.resolve() or (folder / bundle.WEIGHTS).resolve() == source.resolve():
@@ -33,17 +33,6 @@ def export_checkpoint(
     if not all(tensor.isfinite().all() for tensor in network.state_dict().values()):
         raise InputError(f"{checkpoint} holds weights that are not finite. Train again at a lower rate.")
     return export_ownership(network, training, folder)
-
-
-def _check_folder(folder: Path) -> None:
-    """An earlier bundle is replaced. Anything else that has its files' names is not ours to replace."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"The output {folder} is a file. A bundle is a folder.")
-    taken = [
-        path for name in (bundle.MANIFEST, bundle.GRAPH, bundle.WEIGHTS) if (path := folder / name).exists()
-    ]
-    if taken and not (taken[0].name == bundle.MANIFEST and b'"kind": "ownership"' in taken[0].read_bytes()):
-        raise InputError(f"{taken[0]} is not part of an ownership bundle. Choose another folder.")
 
 
 def export_ownership(network: Network, training: Mapping[str, Any], folder: Path) -> bundle.Bundle:

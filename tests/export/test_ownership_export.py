@@ -1,4 +1,6 @@
+import importlib.util
 import json
+import os
 import shutil
 
 import h5py
@@ -6,11 +8,11 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from reference.tensorrt_10_3 import refusals
 
 from evrt import bundle
 from evrt.cli import run
 from evrt.scenes import simulate
+from reference.tensorrt_10_3 import refusals
 
 torch = pytest.importorskip("torch")
 
@@ -30,7 +32,7 @@ def export(*arguments):
 
 
 def largest_difference(network, folder, features):
-    """Between PyTorch and the bundle, each on its own state, over the output and the state of every window."""
+    """Between PyTorch and the bundle, each on its own state, over every window's output and state."""
     loaded = bundle.load(folder)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -74,11 +76,14 @@ def test_a_merged_export_agrees_with_the_unmerged_adapter_over_200_windows(scene
     assert str(tmp_path) not in (tmp_path / "merged" / bundle.MANIFEST).read_text()
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
-def test_every_variant_exports_for_tensorrt_and_runs(variant, scene, tmp_path):
+@pytest.mark.parametrize(
+    "variant", VARIANTS if os.environ.get("EVRT_ALL_VARIANTS") else ["small-single-frame"]
+)
+def test_a_variant_exports_runs_and_builds(variant, tmp_path):
     torch.manual_seed(0)
     network = create_network(variant).eval()
     (tmp_path / "run.safetensors").write_bytes(checkpoint_bytes(network, {}))
+    scene = simulate(3, (150, 100), 80_000)
     scene.save(tmp_path / "scene.npz")
     model, result = tmp_path / "model", tmp_path / "result.h5"
 
@@ -90,6 +95,12 @@ def test_every_variant_exports_for_tensorrt_and_runs(variant, scene, tmp_path):
     assert largest_difference(network, model, features) < 1e-3
     with h5py.File(result) as file:
         assert len(file["events/label"]) == len(scene.events)
+    if importlib.util.find_spec("tensorrt_rtx"):
+        for precision in ("fp32", "fp16", "int8") if variant == "paper" else ("fp16",):
+            calibration = ["--calibrate", str(tmp_path / "scene.npz")] * (precision == "int8")
+            options = "--sensor", "150x100", "--precision", precision, "-o", str(tmp_path), *calibration
+            assert run(["build-engine", str(model), *options]) == 0
+            assert len(list(tmp_path.glob(f"*-{precision}-*.engine"))) == 1
 
 
 def test_an_export_replaces_nothing_but_an_earlier_export(tmp_path, capsys):
@@ -101,7 +112,7 @@ def test_an_export_replaces_nothing_but_an_earlier_export(tmp_path, capsys):
     for arguments, cause in [
         (("--checkpoint", base, "--lora", "any", "-o", base), "the weights that the adapter needs"),
         (("--checkpoint", base / bundle.WEIGHTS, "--lora", "any", "-o", base), "that the adapter needs"),
-        (("-o", tmp_path / "site"), "not part of an ownership bundle"),
+        (("-o", tmp_path / "site"), "not part of a bundle"),
         (("-o", base / bundle.GRAPH), "is a file"),
         (("--checkpoint", tmp_path / "none", "-o", base), "no checkpoint"),
         (("--checkpoint", base / bundle.GRAPH, "-o", base), "not a whole evrt checkpoint"),

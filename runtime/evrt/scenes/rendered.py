@@ -154,7 +154,7 @@ def _mask_values(files: list[Path], shape: tuple[int, ...]) -> np.ndarray:
     # The in-between values of a smoothed edge lie along lines, and never fill a square of 2×2.
     if len(values) > _MAX_OBJECTS + 1 or len(values - solid) > 1:
         raise InputError(
-            f"The masks in {files[0].parent} have {len(values) - 1} values, which looks like smoothed edges.\n"
+            f"The masks in {files[0].parent} have {len(values) - 1} values, as smoothed edges do.\n"
             f"Render up to {_MAX_OBJECTS} objects, a value each, without anti-aliasing or JPEG."
         )
     return np.array(sorted(values))
