@@ -51,7 +51,7 @@ message(STATUS "CUDA library: ${nvcc} for ${listed}")
 
 # Without fused multiply-add, the GPU rounds as the CPU does. Each PTX serves the GPUs newer than it.
 set(cuda_flags -std=c++17 -O3 --extended-lambda --expt-relaxed-constexpr --fmad=false -lineinfo -Xcompiler=-fPIC
-  -I${PROJECT_SOURCE_DIR}/kernels -I${PROJECT_SOURCE_DIR}/kernels/include)
+  --Werror=cross-execution-space-call -I${PROJECT_SOURCE_DIR}/kernels -I${PROJECT_SOURCE_DIR}/kernels/include)
 foreach(architecture ${cuda_architectures})
   list(APPEND cuda_codes -gencode=arch=compute_${architecture},code=sm_${architecture}
                          -gencode=arch=compute_${architecture},code=compute_${architecture})

@@ -5,12 +5,12 @@ import onnx
 import onnx.parser
 import onnxruntime
 import pytest
-from fake_cuda import toy
-from reference.tensorrt_10_3 import refusals
 
 from evrt.deploy import samples
 from evrt.deploy.precision import fix_shapes, to_fp16, to_int8
 from evrt.errors import InputError
+from fake_cuda import toy
+from reference.tensorrt_10_3 import refusals
 
 
 def halved(text):

@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from evrt import native
+from evrt.deploy import kernel_check
 from evrt.deploy.tensorrt import find_tensorrt
 from evrt.device.cuda import gpu
 from fake_cuda.driver import Driver
@@ -35,9 +36,13 @@ def installed():
                 kernels.declared_by(header or name) if build == "cuda" else library(name, build, header)
             ),
         )
+        # Every test has a new cache, and would repeat the check of the kernels. Its own tests ask for it.
+        fakes = SimpleNamespace(driver=driver, kernels=kernels, tensorrt=tensorrt, check_kernels=False)
+        check = kernel_check.check_kernels
+        patch.setattr(kernel_check, "check_kernels", lambda device: fakes.check_kernels and check(device))
         try:
             _forget()
-            yield SimpleNamespace(driver=driver, kernels=kernels, tensorrt=tensorrt)
+            yield fakes
         finally:
             _forget()
     gc.collect(0)

@@ -3,29 +3,35 @@
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from evrt import bundle as bundles
 from evrt.deploy import samples
 from evrt.deploy.engines import Engines
 from evrt.deploy.tensorrt import find_tensorrt
-from evrt.device import CudaDevice
+from evrt.device import CudaDevice, open_device
 from evrt.device.base import Rehearsal
 from evrt.device.cuda.gpu import driver_present
 from evrt.errors import EvrtWarning, InputError, MissingError
 from evrt.events import Sensor, check_sensor
 from evrt.methods import create_method
 
-_USES = {"ownership": ("ownership", "model"), "dino": ("saliency", "model"), "raft": ("saliency", "flow")}
-"""For each kind of bundle, the method that runs it and the option that names it."""
+_METHODS = {"ownership": "ownership", "dino": "saliency"}
+"""For a kind of bundle, the method whose model it is."""
 
 
 def rehearsal_for(bundle: bundles.Bundle, sensor: Sensor) -> Rehearsal:
-    if bundle.kind not in _USES:
-        raise InputError(f"The bundle in {bundle.folder} is of kind {bundle.kind}, not {', '.join(_USES)}.")
-    method, option = _USES[bundle.kind]
-    options: dict[str, Any] = {option: str(bundle.folder)}
-    return Rehearsal(sensor, lambda device: create_method(method, device, sensor, **options))
+    if bundle.kind == "raft":
+        from evrt.methods.saliency.rehearsal import RaftRehearsal
+
+        return Rehearsal(sensor, lambda device: RaftRehearsal(device, sensor, bundle))
+    if bundle.kind not in _METHODS:
+        raise InputError(
+            f"The bundle in {bundle.folder} is of kind {bundle.kind}, not ownership, dino or raft."
+        )
+    return Rehearsal(
+        sensor, lambda device: create_method(_METHODS[bundle.kind], device, sensor, model=bundle.folder)
+    )
 
 
 def build_engines(
@@ -58,7 +64,7 @@ def build_engines(
 def _gpu_to_check_on(precision: str) -> CudaDevice | None:
     """None where TensorRT-RTX has to build without one."""
     try:
-        return CudaDevice(precision)
+        return cast(CudaDevice, open_device("cuda", precision=precision))
     except MissingError as error:
         try:
             find_tensorrt(have_gpu=False)

@@ -65,7 +65,7 @@ def feeds(
         method.reset()
         listener.feeds.clear()
         span = None
-        for span in _spans(stream, method.window_us):
+        for span in spans(stream, method.window_us):
             method.process(span)
             while listener.feeds:
                 yield listener.feeds.pop(0)
@@ -79,7 +79,7 @@ def feeds(
     return islice(chain.from_iterable(islice(heard(stream), share) for stream in streams), limit)
 
 
-def _spans(stream: Stream, window_us: int) -> Iterator[Span]:
+def spans(stream: Stream, window_us: int) -> Iterator[Span]:
     windower = Windower(window_us)
     for events in stream:
         yield from windower.push(events)

@@ -17,8 +17,12 @@ def open_device(name: str = "auto", threads: int | None = None, precision: str =
     if precision not in ("fp32", "fp16", "int8"):
         raise InputError(f"Unknown precision '{precision}': choose fp32, fp16 or int8.")
     if name == "cuda" or (name == "auto" and gpu.driver_present()):
+        from evrt.deploy.kernel_check import check_kernels
+
         try:
-            return CudaDevice(precision)
+            device = CudaDevice(precision)
+            check_kernels(device)
+            return device
         except MissingError as error:
             if name == "cuda":
                 raise
