@@ -89,12 +89,12 @@ def pair_loss(
 
 
 def tune(features: PatchFeatures, samples: list[Sample], steps: int) -> Iterator[float]:
-    """Trains the tokens' copy of the last blocks on random pairs of near frames, and yields each step's loss."""
+    """Trains the tokens' copy of the last blocks on random pairs of near frames, and yields each loss."""
     pairs = [(a, b) for a in samples for b in samples if 0 < b.number - a.number <= _FARTHEST_PAIR]
     if not pairs:
         raise InputError(
-            "The saliency method finds no object in two near windows of this recording, so there is nothing to "
-            "tune on.\nChoose a recording in which something moves."
+            "The saliency method finds no object in two near windows of this recording, so there is "
+            "nothing to tune on.\nChoose a recording in which something moves."
         )
     blocks, random = features.start_tuning(), np.random.default_rng(0)
     optimiser = torch.optim.Adam(blocks.parameters(), _LEARNING_RATE)

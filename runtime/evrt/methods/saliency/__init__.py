@@ -29,7 +29,7 @@ def create(
 ) -> Method:
     parsed, length_us = Options.parse(options), window_us or DEFAULT_WINDOW_US
     network = load_network(model, "dino")
-    # Engines are checked on built-in scenes, which a flow file does not describe and nobody wants pictures of.
+    # Engines are checked on built-in scenes, which a user's flow file and pictures have no part in.
     trial = replace(parsed, sharp_images="", flow="cmax" if parsed.flow_is_file else parsed.flow)
     device.rehearsal = Rehearsal(
         sensor, lambda on: SaliencyMethod(on, sensor, network, length_us, False, trial)

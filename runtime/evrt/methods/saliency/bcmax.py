@@ -31,7 +31,7 @@ def peel(contest: Contest, salient: np.ndarray, flow: Flow) -> None:
 
 
 def _peel_region(contest: Contest, region: np.ndarray, flow: Flow) -> None:
-    """The flow gives the first guesses. Then all velocities are searched, unless the flow has already done so."""
+    """The flow gives the first guesses. Then all velocities are searched, unless the flow has done so."""
     chunk, untried = contest.chunk, region.copy()
     for _ in range(_MOST_HINTS):
         guess, alike = _hint(contest, flow.velocities, untried)
@@ -54,7 +54,7 @@ def _peel_region(contest: Contest, region: np.ndarray, flow: Flow) -> None:
 def _focus(
     contest: Contest, picked: np.ndarray, guess: Motion | None, cells: np.ndarray, region: np.ndarray
 ) -> Claim | None:
-    """One round: fit a motion to some events, and let it challenge from those of the cells that it makes sharp."""
+    """Fit a motion to some events, and let it challenge from those of the cells that it makes sharp."""
     chunk = contest.chunk
     motion = chunk.fit(picked, guess)
     sharp = grow(chunk.sharpness(picked, motion) > 0.5, _SHARP_RADIUS_PX // chunk.cell)
@@ -110,6 +110,6 @@ def _belong(chunk: Chunk, part: Claim, whole: Claim) -> bool:
 
 
 def _reach(cells: np.ndarray) -> int:
-    """A plain object shows only its leading and trailing edges, so a thin part reaches further than a blob."""
+    """A plain object shows only its leading and trailing edges, so a thin part reaches far."""
     length = max(np.ptp(index) for index in np.nonzero(cells)) + 1
     return max(int(length - cells.sum() / length), 3)

@@ -1,4 +1,4 @@
-"""Motions compete for a chunk's cells. One wins where it explains the events clearly better than the holder."""
+"""Motions compete for a chunk's cells. One wins where it explains the events clearly better."""
 
 import math
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class Claim:
         return self.mean_gain > _STRONG_MEAN
 
     def explained_share(self, other: Evidence) -> float:
-        """How well another motion does here. It is near 1 for many motions where there is only a straight edge."""
+        """How well another motion does here. On a straight edge it is near 1 for many."""
         counts = self.evidence.counts[self.cells]
         return float(other.level[self.cells] @ counts / (self.evidence.level[self.cells] @ counts))
 
@@ -51,7 +51,7 @@ class Contest:
         self.flow = chunk.field(chunk.background)
         """Its holder's velocity."""
         self.margin = 1 if any(chunk.background) else 0.35
-        """Scales the thresholds. They allow for a fitted background that is a little wrong, which rest is not."""
+        """Scales the thresholds. They allow for an error in the background, which rest does not have."""
         self._level = np.zeros(chunk.shape, np.float32)
 
     def challenge(self, motion: Motion, seed: np.ndarray, within: np.ndarray | bool = True) -> Claim | None:

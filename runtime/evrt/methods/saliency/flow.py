@@ -141,8 +141,8 @@ class FileFlow(_DenseFlow):
         distances = np.abs(times - (span.t_start + span.t_end + 1) / 2)
         if distances.min() > slack_us:
             raise InputError(
-                f"{self._path} has flow from {times[0]} to {times[-1]} µs, and the events reach {span.t_start} µs."
-                "\nGive flow for the whole recording, on its clock, or choose a part with --start and --end."
+                f"{self._path} has flow from {times[0]} to {times[-1]} µs, and none at {span.t_start} µs."
+                "\nGive flow for the whole recording, on its clock, or use --start and --end."
             )
         chosen = np.flatnonzero(distances <= max(distances.min(), (span.t_end - span.t_start) / 2))
         put(self._device, self._flow, self._flows[chosen].mean(0, np.float32).transpose(2, 0, 1))

@@ -30,7 +30,7 @@ class Frame:
 
 
 class Framer:
-    """Holds a window back until the stream is `ahead_us` past its end, and keeps `behind_us` before its start."""
+    """Holds a window until the stream is `ahead_us` past its end, and keeps `behind_us` before its start."""
 
     def __init__(self, behind_us: int, ahead_us: int) -> None:
         self._behind_us, self._ahead_us = behind_us, ahead_us

@@ -45,7 +45,7 @@ def label(
 
 
 def write_sharp_images(folder: Path, window: Window, sensor: Sensor) -> None:
-    """A PNG for the background and for each object: its events, moved to where they are at the window's end."""
+    """A PNG for the background and for each object: its events, moved to the window's end."""
     events, (width, height) = window.events, sensor
     seconds = (window.t_end - events["t"]) / 1e6
     x, y = events["x"] + window.vx * seconds, events["y"] + window.vy * seconds

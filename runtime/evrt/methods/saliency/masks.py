@@ -60,7 +60,7 @@ class Saliency:
             dino.keep(dino.keys, self._image_keys, slot)
 
     def cut(self, frames: list[Frame], flows: list[Flow]) -> list[np.ndarray]:
-        """The masks of the frames described. Cuts go on until they cover what moves, as far as that is known."""
+        """The masks of the frames described. Cuts go on until they cover what is known to move."""
         masks = np.zeros((len(frames), *self._to_cells.result.host.shape), bool)
         if _at_rest(flows):
             return list(masks)

@@ -17,8 +17,8 @@ _LEAST_AREA = 0.04
 def camera_is_still(chunk: Chunk) -> bool:
     """A still camera sees no background, so the fitted motion is then an object's, or a blend of several.
 
-    A camera's own motion brings events into focus all over the image. If those are few, they must at least lie
-    far apart and move as one rigid picture.
+    A camera's own motion brings events into focus all over the image. If those are few, they must at least
+    lie far apart and move as one rigid picture.
     """
     explained = chunk.evidence(Motion()).level < -0.08
     if explained.sum() < 3:
