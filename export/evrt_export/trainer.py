@@ -1,5 +1,6 @@
 """The training loop, for a whole network or for its adapters, on a CPU, a GPU or several under torchrun."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 
@@ -11,7 +12,7 @@ from evrt_export.losses import WEIGHTS, losses
 from evrt_export.model import Network
 
 _WARM_UP_STEPS = 100
-_DECAY_SHARE = 0.4
+_HELD_SHARE = 0.15
 
 
 def training_device() -> torch.device:
@@ -26,8 +27,9 @@ def training_device() -> torch.device:
 
 
 def rate_share(step: int, steps: int) -> float:
-    """Warm up, hold, and fall to zero. Until the fall, a run can be made longer without harm."""
-    return min((step + 1) / min(_WARM_UP_STEPS, 1 + steps // 10), 1, (steps - step) / (_DECAY_SHARE * steps))
+    """Warm up, hold, and fall to zero, steeply at first: batches are small, and a high rate is soon all noise."""
+    fall = math.sqrt(max(step / steps - _HELD_SHARE, 0) / (1 - _HELD_SHARE))
+    return min((step + 1) / min(_WARM_UP_STEPS, 1 + steps // 10), 1 - fall)
 
 
 class Trainer:
@@ -48,7 +50,7 @@ class Trainer:
             torch.optim.AdamW(others, rate, (0.9, 0.98), weight_decay=0)
         ]
         if self._matrices:
-            muon = torch.optim.Muon(self._matrices, rate, weight_decay=0.04, adjust_lr_fn="match_rms_adamw")
+            muon = torch.optim.Muon(self._matrices, rate, weight_decay=0.1, adjust_lr_fn="match_rms_adamw")
             self.optimizers.append(muon)
         on_gpu = self.device.type == "cuda"
         self._bfloat16 = torch.cuda.is_bf16_supported() if on_gpu else torch.cpu._is_avx512_bf16_supported()
