@@ -1,5 +1,6 @@
 """`evrt build-engine`, with the real TensorRT-RTX where it is installed and with the stand-ins."""
 
+import dataclasses
 import importlib.util
 import json
 import sys
@@ -103,6 +104,12 @@ def test_calibration_sees_the_recurrent_state_running():
     assert bundle.state
     for name in bundle.state:
         assert [feed[name].any() for feed in feeds] == [False, True, True, True, True]
+
+
+def test_raft_is_rehearsed_without_the_rest_of_its_method(tmp_path, monkeypatch):
+    raft = dataclasses.replace(toy.make_bundle(tmp_path), manifest={"kind": "raft"})
+    monkeypatch.setattr("evrt.methods.saliency.rehearsal.RaftRehearsal", lambda *arguments: arguments)
+    assert rehearsal_for(raft, SENSOR).create("device") == ("device", SENSOR, raft)
 
 
 def test_bad_requests_exit_2_and_leave_no_engine(fake_cuda, capsys, tmp_path):

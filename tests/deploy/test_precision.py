@@ -44,7 +44,8 @@ def test_the_cell_state_is_never_rounded(bundle):
 
 
 def test_sampling_coordinates_and_norms_stay_in_fp32_with_what_leads_to_them():
-    model = halved("""g (float[1,2,2,2] x) => (float[1,2,2,2] y) <float[2] s = {1, 1}, float[2,2] w = {1,2,3,4}> {
+    model = halved("""g (float[1,2,2,2] x) => (float[1,2,2,2] y)
+        <float[2] s = {1, 1}, float[2,2] w = {1,2,3,4}> {
         step = MatMul(x, w)
         grid = Add(x, step)
         taken = GridSample(x, grid)
