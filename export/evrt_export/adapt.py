@@ -34,7 +34,7 @@ _REPLAY_EVERY = 4  # Steps. Simulated scenes keep what plain labels do not teach
 class Settings:
     steps: int = 300
     rank: int = 4
-    rate: float = 0.003
+    rate: float = 0.005
     seed: int = 0
 
 

@@ -42,7 +42,7 @@ def adapt(
         int | None, typer.Option(min=1, max=64, metavar="N", help="Of a new adapter. By default 4.")
     ] = None,
     steps: Annotated[int | None, typer.Option(min=1, metavar="N", help="By default 300.")] = None,
-    rate: Annotated[float | None, options.number(1e-6, 1, "RATE", "Learning rate. By default 0.003.")] = None,
+    rate: Annotated[float | None, options.number(1e-6, 1, "RATE", "Learning rate. By default 0.005.")] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32, metavar="N", help="Seed of all that is random.")] = 0,
     keep: Annotated[bool, typer.Option("--keep", help="Write the adapter even if it is no better.")] = False,
     sensor: options.Sensor = None,
