@@ -3,7 +3,7 @@ import pytest
 
 from event_samples import assert_same, random_events
 from evrt import InputError
-from evrt.events import OFF_SENSOR, as_events, check_sensor, microseconds
+from evrt.events import OFF_SENSOR, as_events, check_sensor, pack_events
 
 EVENTS = random_events(50)
 
@@ -65,7 +65,25 @@ def test_bad_arrays_are_refused_by_cause(array, cause):
 
 def test_unix_seconds_are_exact():
     t_us = 1_700_000_000_000_000 + np.arange(1_000_000)
-    assert np.array_equal(microseconds(t_us / 1e6, "s"), t_us)
+    zeros = np.zeros(len(t_us))
+    assert np.array_equal(pack_events(t_us / 1e6, zeros, zeros, zeros, unit="s")["t"], t_us)
+
+
+@pytest.mark.parametrize("kind", ["i1", "u1", "i2", ">u2", "i4", "u4", "i8", "u8", "f2", "f4", ">f8", "g"])
+@pytest.mark.parametrize(("unit", "unit_ns"), [("s", 10**9), ("us", 1000), ("ns", 1)])
+def test_columns_of_every_type_and_stride(kind, unit, unit_ns):
+    random = np.random.default_rng(0)
+    values = random.integers(-60_000, 60_000, (1300, 3)) * (0.25 if np.dtype(kind).kind == "f" else 1)
+    t, x, y = (abs(values) if "u" in kind else values).astype(kind)[::-1].T
+    p = random.integers(0 if "u" in kind else -1, 2, 1300).astype(kind)
+    times = [
+        7 + (round(float(time) * (unit_ns / 1000)) if t.dtype.kind == "f" else int(time) * unit_ns // 1000)
+        for time in t
+    ]
+    places = [[v if (v := round(float(value))) >= 0 else OFF_SENSOR for value in line] for line in (x, y)]
+    assert pack_events(t, x, y, p, unit=unit, offset_us=7).tolist() == [
+        *zip(times, *places, p > 0, strict=True)
+    ]
 
 
 @pytest.mark.parametrize("sensor", [(0, 5), (8193, 5), (6.5, 5), "640x480", (1, 2, 3)])

@@ -56,3 +56,18 @@ typedef struct {
 /* Mends times in place, so that only sorting is left to do. Returns how many events it settled: the rest wait
    for more to follow them, unless `final` is set. */
 size_t evrt_mend_times(evrt_clock* clock, void* records, size_t count, size_t stride, int final);
+
+typedef struct {
+  char field; /* t, x, y or p */
+  char kind;  /* As in NumPy: i, u, b or f. */
+  int32_t bytes;
+  const void* in;
+  void* out;
+  ptrdiff_t in_stride, out_stride;
+  int64_t unit_ns, offset_us; /* For times. */
+} evrt_column;
+
+/* Fills in the fields. Times go to the nearest microsecond, but whole nanoseconds down. Coordinates go to the nearest
+   pixel, or to 65535 if 16 bits cannot hold them. Returns 0, or the field in which a time is beyond any clock or a
+   polarity is not -1, 0 or 1. */
+char evrt_convert_columns(const evrt_column* columns, size_t width, size_t rows);

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from evrt import native
 from evrt.errors import InputError
 
 EVENT_DTYPE = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("p", "u1")])
@@ -17,7 +18,6 @@ OFF_SENSOR = 65535
 """Stands for a coordinate that 16 bits cannot hold, which would otherwise wrap on to the sensor."""
 
 TIME_UNITS_NS = {"s": 10**9, "ms": 10**6, "us": 1000, "ns": 1}
-_MAX_TIME_US = 2**60
 
 _SPELLINGS = {
     "t": ("t", "timestamp", "timestamps", "ts", "time", "times", "time_stamp", "stamp"),
@@ -54,59 +54,68 @@ def match_fields(names: Iterable[str]) -> dict[str, str]:
     }
 
 
-def microseconds(times: np.ndarray, unit: str) -> np.ndarray:
-    """Times as int64 µs. Decimals are rounded to the nearest, and whole nanoseconds are rounded down."""
-    unit_ns = TIME_UNITS_NS[check_time_unit(unit)]
-    if times.dtype.kind not in "iuf":
-        raise InputError(f"Event times must be numbers, not {times.dtype}.")
-    # Small integers need no check, which saves two passes. NaN fails it.
-    if len(times) and not (times.dtype.kind in "iu" and times.itemsize <= 4):
-        for extreme in float(times.min()), float(times.max()):
-            if not abs(extreme) * unit_ns / 1000 < _MAX_TIME_US:
-                raise InputError(f"An event's time is {extreme:g} {unit}, which no clock gives.")
-    if times.dtype.kind == "f":
-        return np.rint(np.multiply(times, unit_ns / 1000, dtype=np.float64)).astype(np.int64)
-    if unit == "ns":
-        return (times // np.uint16(1000)).astype(np.int64, copy=False)
-    times = times.astype(np.int64, copy=False)
-    return times if unit == "us" else times * (unit_ns // 1000)
-
-
 def is_whole(values: np.ndarray) -> bool:
     return values.dtype.kind != "f" or bool((values == np.rint(values)).all())
 
 
 def pixels(values: np.ndarray) -> np.ndarray:
-    """At least one coordinate, as whole numbers from 0 to OFF_SENSOR."""
-    if values.dtype.kind not in "iuf":
-        raise InputError(f"Event coordinates must be numbers, not {values.dtype}.")
-    if values.dtype.kind == "u" and values.itemsize <= 2:
-        return values
-    if values.dtype.kind == "f":
-        values = np.rint(values)
-    if float(values.min()) >= 0 and float(values.max()) <= OFF_SENSOR:
-        return values
-    values = values.astype(np.float64)
-    return np.where((values >= 0) & (values <= OFF_SENSOR), values, OFF_SENSOR)
-
-
-def _polarities(values: np.ndarray) -> np.ndarray:
-    if values.dtype.kind not in "biuf":
-        raise InputError(f"Event polarities must be bool, 0/1 or ±1, not {values.dtype}.")
-    for extreme in values.min(), values.max():
-        if extreme not in (-1, 0, 1):
-            raise InputError(f"An event's polarity is {extreme}, but must be bool, 0/1 or ±1.")
-    return values > 0
+    """Coordinates as uint16: the nearest pixel, or OFF_SENSOR."""
+    converted = np.empty(len(values), [("x", "<u2")])
+    _convert({"x": values}, converted)
+    return converted["x"]
 
 
 def pack_events(
-    t_us: np.ndarray, x: np.ndarray, y: np.ndarray, p: np.ndarray, dtype: np.dtype = EVENT_DTYPE
+    t: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    p: np.ndarray,
+    dtype: np.dtype = EVENT_DTYPE,
+    unit: str = "us",
+    offset_us: int = 0,
 ) -> np.ndarray:
-    """Columns as one array. Coordinates go to the nearest pixel; further fields of `dtype` are left unset."""
-    events = np.empty(len(t_us), dtype)
-    if len(events):
-        events["t"], events["x"], events["y"], events["p"] = t_us, pixels(x), pixels(y), _polarities(p)
+    """Columns as one array, in which further fields of `dtype` are left unset.
+
+    Decimals go to the nearest pixel and microsecond, and whole nanoseconds are rounded down.
+    """
+    events = np.empty(len(t), dtype)
+    _convert({"t": t, "x": x, "y": y, "p": p}, events, unit, offset_us)
     return events
+
+
+def _convert(
+    columns: dict[str, np.ndarray], records: np.ndarray, unit: str = "us", offset_us: int = 0
+) -> None:
+    if not len(records):
+        return
+    library, ffi, unit_ns = native.library("decode"), native.ffi, TIME_UNITS_NS[check_time_unit(unit)]
+    columns = {field: _as_numbers(field, values, len(records)) for field, values in columns.items()}
+    rows = [
+        (
+            *(field.encode(), values.dtype.kind.encode(), values.itemsize),
+            *(ffi.cast("void*", array.ctypes.data) for array in (values, records[field])),
+            *(values.strides[0], records.itemsize, unit_ns, offset_us),
+        )
+        for field, values in columns.items()
+    ]
+    refused = library.evrt_convert_columns(rows, len(rows), len(records))
+    if refused == b"t":
+        extreme = columns["t"][np.abs(columns["t"] * 1.0).argmax()]
+        raise InputError(f"An event's time is {extreme:g} {unit}, which no clock gives.")
+    if refused == b"p":
+        odd = columns["p"][~np.isin(columns["p"], (-1, 0, 1))][0]
+        raise InputError(f"An event's polarity is {odd}, but must be bool, 0/1 or ±1.")
+
+
+def _as_numbers(field: str, values: np.ndarray, count: int) -> np.ndarray:
+    """The column in a type that C has."""
+    kind = values.dtype.kind
+    if kind not in ("biuf" if field == "p" else "iuf"):
+        raise InputError(f"The events' {field} must be numbers, not {values.dtype}.")
+    if values.shape != (count,):
+        raise InputError(f"The events' {field} has the shape {values.shape}, for {count:,} events.")
+    is_odd_float = kind == "f" and values.itemsize not in (4, 8)
+    return values.astype(np.float64 if is_odd_float else values.dtype.newbyteorder("="), copy=False)
 
 
 def as_events(array: np.ndarray, time_unit: str | None = None) -> np.ndarray:
@@ -128,13 +137,13 @@ def as_events(array: np.ndarray, time_unit: str | None = None) -> np.ndarray:
     if missing := [field for field in "txyp" if field not in fields or array[fields[field]].ndim != 1]:
         raise InputError(f"These events have no field {' or '.join(missing)}: they have {', '.join(names)}.")
     t, x, y, p = (array[fields[field]] for field in "txyp")
-    t_us = microseconds(t, time_unit or "us")
+    events = pack_events(t, x, y, p, unit=time_unit or "us")
     if time_unit is None and not is_whole(t):
         raise InputError(
             "Event times are whole microseconds, but these have fractions.\n"
             "If they are seconds, convert them: np.rint(t * 1e6).astype(np.int64)."
         )
-    return pack_events(t_us, x, y, p)
+    return events
 
 
 def join_events(arrays: Sequence[np.ndarray]) -> np.ndarray:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from evrt.errors import InputError
-from evrt.events import microseconds
 from evrt.io.source import BLOCK_EVENTS, Columns, CutShort, Options, Source
 from evrt.io.table import (
     SAMPLE_ROWS,
@@ -136,10 +135,18 @@ def column_source(
         options,
         sensor=stated_sensor(stated, first["x"], first["y"]),
         stated_unit=unit or layout.unit,
-        offset_us=int(microseconds(np.ravel(stated.get("t_offset", 0)), "us")[0]),
+        offset_us=_offset_us(stated.get("t_offset", 0)),
         has_labels="label" in layout.places,
         order_note=layout.order_note,
     )
+
+
+def _offset_us(stated: Any) -> int:
+    """DSEC's t_offset. A fraction would mean another unit, which nothing names."""
+    offset = np.ravel(stated)[0]
+    if offset.dtype.kind not in "iuf" or not abs(float(offset)) < 2**60 or offset % 1:
+        raise InputError(f"Its t_offset is {offset}, but must be whole microseconds.")
+    return int(offset)
 
 
 def _run_length(array: Any) -> int:

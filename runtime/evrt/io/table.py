@@ -15,7 +15,6 @@ from evrt.events import (
     Sensor,
     is_whole,
     match_fields,
-    microseconds,
     pack_events,
 )
 from evrt.io.source import LABELLED_DTYPE, Blocks, Columns, Options, Source
@@ -153,10 +152,9 @@ def table_source(
 
     def blocks(dtype: np.dtype) -> Blocks:
         for run, progress in columns(dtype.names or ()):
-            t_us = microseconds(run["t"], unit)
+            events = pack_events(run["t"], run["x"], run["y"], run["p"], dtype, unit, offset_us)
             if must_stay_whole and not is_whole(run["t"]):
                 raise InputError("Its first times are whole and later ones have decimals. Give --time-unit.")
-            events = pack_events(t_us + offset_us if offset_us else t_us, run["x"], run["y"], run["p"], dtype)
             if "label" in run:
                 events["label"] = run["label"]
             yield events, progress
