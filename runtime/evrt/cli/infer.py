@@ -140,7 +140,7 @@ def _plan(inputs: list[str], named: dict[str, str | None], **details: Any) -> "l
     """Each input's outputs. In a folder, they are named after it."""
     from evrt.io.outputs import STDOUT, Outputs
 
-    def place(kind: str, given: str, stem: str) -> Path:
+    def place(kind: str, given: str, stem: str) -> Any:
         path = Path(os.path.expanduser(given))
         if given in ("-", "/dev/stdout") and kind == "jsonl":
             return STDOUT
@@ -156,7 +156,7 @@ def _plan(inputs: list[str], named: dict[str, str | None], **details: Any) -> "l
 
     wanted = {kind: given for kind, given in named.items() if given is not None and given != os.devnull}
     return [
-        Outputs(**details | {kind: place(kind, given, stem) for kind, given in wanted.items()})
+        Outputs(**dict(details, **{kind: place(kind, given, stem) for kind, given in wanted.items()}))
         for stem in _stems(inputs)
     ]
 

@@ -29,10 +29,9 @@ class ResultWriter:
         self._disk = _Disk(path, "w+")
         self._file = h5py.File(self._disk, "w")
         self._file.attrs.update(format_version=FORMAT_VERSION, width=sensor[0], height=sensor[1])
-        kinds = {**{name: EVENT_DTYPE[name] for name in "txyp"}, "label": "<u4", "vx": "<f4", "vy": "<f4"}
+        kinds = [*EVENT_DTYPE.descr, ("label", "<u4"), ("vx", "<f4"), ("vy", "<f4")]
         self._events = [
-            _Rows(self._file, f"events/{name}", np.zeros(_EVENTS_A_CHUNK, dtype))
-            for name, dtype in kinds.items()
+            _Rows(self._file, f"events/{name}", np.zeros(_EVENTS_A_CHUNK, dtype)) for name, dtype, *_ in kinds
         ]
         self._windows = _Rows(self._file, "windows", np.zeros(_ROWS_A_CHUNK, WINDOW_ROW))
         self._objects = _Rows(self._file, "objects", np.zeros(_ROWS_A_CHUNK, OBJECT_ROW))

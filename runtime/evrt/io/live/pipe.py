@@ -54,7 +54,7 @@ class _Rewound(io.RawIOBase):
         return self._head.readinto(space) or self._rest.readinto(space) or 0
 
 
-def _records(stream: io.BufferedReader) -> Iterator[np.ndarray]:
+def _records(stream: io.BufferedIOBase) -> Iterator[np.ndarray]:
     rest = b""
     while more := stream.read1(_READ_BYTES):
         data = rest + more
