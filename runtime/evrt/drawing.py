@@ -21,8 +21,11 @@ _LONGEST_ARROW = 120
 _OWNED_ABOVE = -5  # Halfway between an owned border and an object's inside.
 
 _HUES = 32
-# Steps of the golden ratio keep neighbouring ids far apart in hue.
-_COLOURS = [colorsys.hsv_to_rgb((0.08 + 0.618034 * index) % 1, 0.75, 255) for index in range(_HUES)]
+# Steps of the golden ratio keep neighbouring ids far apart in hue. Blues are paler, to show on black.
+_COLOURS = [
+    colorsys.hsv_to_rgb(hue, min(0.75, 0.48 + 1.5 * abs(hue - 0.68)), 255)
+    for hue in (0.08 + 0.618034 * np.arange(_HUES)) % 1
+]
 # The picture is drawn in palette entries: the fixed ones, then each hue bright, then each hue as a tint.
 _PAPER, _OFF, _ON, _WHITE, _BRIGHT = range(5)
 _TINT = _BRIGHT + _HUES
@@ -69,7 +72,8 @@ def draw(windows: Sequence[Window], sensor: Sensor, scale: int | None = None) ->
         text = f"#{identity}  {math.hypot(vx, vy):.0f} px/s" + (f"  behind #{occluder}" if occluder else "")
         _caption(pen, left, top - 17 if top >= 17 else bottom, text, colour(identity), picture.width)
         _arrow(pen, complex(left + right, top + bottom) / 2, complex(vx, vy) * scale * _ARROW_S)
-    status = f"{last.t_end / 1e6:.2f} s   background {last.ego.vx:.0f}, {last.ego.vy:.0f} px/s"
+    vx, vy = np.rint(last.ego[:2]) + 0  # The sum turns -0 into 0.
+    status = f"{last.t_end / 1e6:.2f} s   background {vx:.0f}, {vy:.0f} px/s"
     _caption(pen, 0, picture.height - 17, status, (200, 204, 212), picture.width)
     return picture
 

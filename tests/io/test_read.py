@@ -116,6 +116,12 @@ def test_start_and_end_are_half_open(save):
         evrt.read(path, start_us=5, end_us=5)
 
 
+def test_the_share_done_does_not_run_ahead_with_the_reader(save):
+    recording = evrt.read(save(DAT_HEADER + words.dat2(EVENTS)), start_us=int(EVENTS["t"][1000]))
+    count = len(joined(recording))
+    assert [recording.share_done(done) for done in (0, count)] == [pytest.approx(1 / 3, abs=0.01), 1]
+
+
 def test_repairs_are_counted_afresh_on_each_pass(save):
     events = EVENTS.copy()
     events["x"][10] = 9000

@@ -89,11 +89,14 @@ def watch(
         say(f"  {segmenter.method_name} on {segmenter.device.description}, windows of {window_ms:g} ms")
 
     def saw(window: "Window", summary: "Summary") -> None:
+        nonlocal events_done
+        events_done = summary.events
         if on_window:
             on_window(window)
         update(lambda: f"{summary.duration_s:.1f} s, {count(len(window.objects), 'object')} in view")
 
-    with progress(lambda: source.progress) as update:
+    events_done = 0
+    with progress(lambda: source.share_done(events_done)) as update:
         summary = infer(source, segmenter, outputs, pace, stopped, started, saw)
     say("\n".join(f"  {line}" for line in _describe(summary, outputs)))
     return summary

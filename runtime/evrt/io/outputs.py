@@ -6,16 +6,18 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import evrt
 from evrt.errors import InputError
 from evrt.io.live.base import Input
-from evrt.io.result import ResultWriter
 from evrt.io.staging import in_place, is_stream, naming, staged
 from evrt.io.tracks import JsonLinesWriter, MotWriter
 from evrt.results import Window
 from evrt.segmenter import Segmenter
+
+if TYPE_CHECKING:
+    from evrt.io.result import ResultWriter
 
 STDOUT = Path("-")
 
@@ -80,10 +82,13 @@ class Writers:
                     self._batched.append((path, writer))
                 return writer
 
+            # Each writer's imports take as long as a short recording.
             if outputs.result:
+                from evrt.io.result import ResultWriter
+
                 self._result = add(outputs.result, staged, ResultWriter, sensor, outputs.masks)
             if outputs.video:
-                from evrt.io.video import VideoWriter  # Its imports take longer than a short recording.
+                from evrt.io.video import VideoWriter
 
                 add(outputs.video, staged, VideoWriter, sensor, outputs.video_speed)
             if outputs.mot:

@@ -41,6 +41,7 @@ class Recording:
         self.progress: float | None = 0.0
         """The share of the file that has been read, or None where its length is unknown."""
         self.cut_short = False
+        self._events_read = self._events_before_start = 0
         self._source = source
         # A file can wait longer for a late event than a live stream can.
         self._hold_us = HOLD_US if is_pipe else JUMP_US
@@ -85,6 +86,11 @@ class Recording:
         """How often the clock went back and stayed there."""
         return self._conditioner.resets
 
+    def share_done(self, events_done: int) -> float | None:
+        """`progress` for a consumer that lags behind the reader, and has finished with that many events."""
+        done = (self._events_before_start + events_done) / max(1, self._events_read)
+        return self.progress and self.progress * done
+
     def __iter__(self) -> Iterator[np.ndarray]:
         return self._pass(self._source.blocks)
 
@@ -103,11 +109,13 @@ class Recording:
 
     def _pass(self, blocks: Callable[[], Blocks]) -> Iterator[np.ndarray]:
         conditioner = self._conditioner = Conditioner(self.sensor, self._hold_us, _HOLD_EVENTS, owned=True)
-        self.progress = 0.0
+        self.progress, self._events_read, self._events_before_start = 0.0, 0, 0
         with blame(self.name):
             for events in self._conditioned(blocks(), conditioner):
                 if self._start_us is not None and events["t"][0] < self._start_us:
-                    events = events[np.searchsorted(events["t"], self._start_us) :]
+                    early = int(np.searchsorted(events["t"], self._start_us))
+                    self._events_before_start += early
+                    events = events[early:]
                 ended = self._end_us is not None and len(events) and events["t"][-1] >= self._end_us
                 if ended:
                     events = events[events["t"] < self._end_us]
@@ -120,17 +128,17 @@ class Recording:
             self._warn(problem)
 
     def _conditioned(self, blocks: Blocks, conditioner: Conditioner) -> Iterator[np.ndarray]:
-        total = 0
         try:
             for events, self.progress in blocks:
-                total += len(events)
+                self._events_read += len(events)
                 ready = conditioner.push(events)
-                self._check_repairs(conditioner, total)
+                self._check_repairs(conditioner, self._events_read)
                 yield from ready
         except CutShort as cut:
             self.cut_short = True
             self._warn(
-                f"It is cut short or damaged ({cut}). The {total:,} whole events before that were read."
+                f"It is cut short or damaged ({cut}). "
+                f"The {self._events_read:,} whole events before that were read."
             )
         yield from conditioner.flush()
 

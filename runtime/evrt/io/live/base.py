@@ -26,6 +26,10 @@ class Input:
         """The share that has been read, where that is known."""
         return self._recording.progress if self._recording else None
 
+    def share_done(self, events_done: int) -> float | None:
+        """The share that so many events make up, where that is known."""
+        return self._recording.share_done(events_done) if self._recording else None
+
     @property
     def dropped(self) -> int:
         """Off-sensor events that were not handed out."""
