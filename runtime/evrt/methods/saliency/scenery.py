@@ -12,6 +12,7 @@ from evrt.results import Motion
 _MEMORY_US = 300_000
 _ALIGNED_TANGENT = math.tan(math.radians(12))
 _LEAST_AREA = 0.04
+_FAINT_MEAN = 0.4  # Where depth bends the background's flow, errors of its fit gain up to this an event.
 
 
 def camera_is_still(chunk: Chunk) -> bool:
@@ -49,22 +50,18 @@ class Parallax:
 
     def objects(self, contest: Contest, t: int) -> list[Claim]:
         """The claims that are not scenery."""
+        claims = contest.claims
         if self._mode == "never":
-            return contest.claims
-        nearness = {claim: ratio for claim in contest.claims if (ratio := _nearness(claim, contest.chunk))}
+            return claims
+        nearness = {claim: ratio for claim in claims if (ratio := _nearness(claim, contest.chunk))}
         cells = np.isin(contest.owner, [claim.number for claim in nearness])
         if cells.mean() > _LEAST_AREA:
-            layers = [ratio for claim, ratio in nearness.items() if claim.cells.mean() > _LEAST_AREA / 8] or [
-                1
-            ]
-            if (
-                cells.mean() > 0.1
-                or max(layers) > 1.15 * min(layers)
-                or cells.sum() > cells[1:-1, 1:-1].sum()
-            ):
+            layers = [ratio for claim, ratio in nearness.items() if claim.cells.mean() > _LEAST_AREA / 8] or [1]
+            if cells.mean() > 0.1 or max(layers) > 1.15 * min(layers) or cells.sum() > cells[1:-1, 1:-1].sum():
                 self._seen_until = t + _MEMORY_US
-        deep = self._mode == "always" or t < self._seen_until
-        return [claim for claim in contest.claims if claim not in nearness or (claim.strong and not deep)]
+        if any(contest.chunk.background) and (self._mode == "always" or t < self._seen_until):
+            return [claim for claim in claims if claim not in nearness and claim.mean_gain > _FAINT_MEAN]
+        return [claim for claim in claims if claim not in nearness or claim.strong]
 
 
 def _nearness(claim: Claim, chunk: Chunk) -> float:
