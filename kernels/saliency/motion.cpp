@@ -52,7 +52,7 @@ int evrt_mark_hot_events(void* queue, const void* records, evrt_chunk chunk, int
     for (int row = greater(y - 1, 0); row <= lesser(y + 1, chunk.height - 1); ++row)
       for (int column = greater(x - 1, 0); column <= lesser(x + 1, chunk.width - 1); ++column)
         around += counts[row * chunk.width + column];
-    hot[i] = own > 2 + around / 2 + around / 4;
+    hot[i] = own > 3 + around;
   });
   return status();
 }

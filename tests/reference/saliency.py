@@ -79,3 +79,19 @@ def sharpness(image):
         shares = np.unique(window, return_counts=True)[1] / window.size
         entropy[y, x] = -(shares * np.log2(shares)).sum()
     return entropy * strength / (entropy * strength).max()
+
+
+def carried(points, motion, sensor):
+    """Where a motion takes points (x, y, seconds) by time 0, and its velocity at them."""
+    offsets = points[:2] - (np.array(sensor)[:, None] - 1) / 2
+    velocity = np.array(motion[:2])[:, None] + np.reshape(motion[2:], (2, 2)) @ offsets
+    return points[:2] - velocity * points[2], velocity
+
+
+def event_support(points, phases, motion, sensor, cell):
+    """For events that stay in view: all pairs, weighed by their bilinear overlap and squared time apart."""
+    overlap = points[3][:, None] == points[3]
+    for places in (carried(points, motion, sensor)[0] + 0.5) / cell - 0.5:
+        shares = np.maximum(1 - np.abs(places[:, None] - np.arange(-50, 150)), 0)
+        overlap = overlap * (shares @ shares.T)
+    return (overlap * (phases[:, None] - phases) ** 2).sum(1) / (phases**2 + 1 / 12)

@@ -35,6 +35,13 @@ def close(mask: np.ndarray, radius: int) -> np.ndarray:
     return closed
 
 
+def tile_sums(values: np.ndarray, side: int) -> np.ndarray:
+    """The sum over each square of `side` cells."""
+    for axis, length in enumerate(values.shape):
+        values = np.add.reduceat(values, np.arange(0, length, side), axis)
+    return values
+
+
 def regions(mask: np.ndarray) -> np.ndarray:
     """Numbers the connected parts from 1, in the order of their first cells."""
     starts = mask.copy()

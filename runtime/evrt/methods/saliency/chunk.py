@@ -70,6 +70,7 @@ class Chunk:
         self._sharpness = Sharpness(device, rows * columns)
         self._fitter = cmax.MotionFitter(device, sensor)
         self._object_fitter = cmax.MotionFitter(device, sensor, tile=max(sensor))
+        self._crop_fitters: dict[int, cmax.MotionFitter] = {}
 
     def load(self, frame: Frame, background: Motion | None = None) -> None:
         """Take a frame's events, without those of hot pixels. The background is fitted unless it is given."""
@@ -85,6 +86,11 @@ class Chunk:
         run(self.device, "mark_hot_events", self._upload, fields, self._pixel_counts, self._marks)
         self.events = _picked(events, get(self.device, self._marks)[: len(events)] == 0)
         self.fields = self._fill(self._points, self.events)
+        tiles = [self.events[axis] // (8 * self.cell) for axis in "yx"]
+        down, across = (math.ceil(side / 8) for side in self.shape)
+        counts = np.bincount(tiles[0].astype(int) * across + tiles[1], minlength=down * across)
+        self.usual_density = float(np.median(counts)) * down * across / self.x.size
+        """Events a cell in the median part of the image: its noise, or its texture."""
         self.set_background(background or self._fitter.fit(self._upload, len(self.events), 6))
 
     def set_background(self, motion: Motion) -> None:
@@ -118,12 +124,30 @@ class Chunk:
         parts = np.split(events, range(self._capacity, len(events), self._capacity))
         return np.concatenate([self._sample(self._fill(self._other_points, part), motion) for part in parts])
 
-    def fit(self, picked: np.ndarray, guess: Motion | None, freedoms: int = 2) -> Motion:
-        """CMax on some of the events: from a guess, or else over all velocities."""
+    def fit(self, picked: np.ndarray, guess: Motion | None) -> Motion:
+        """The velocity of some of the events: from a guess, or else from a search over all."""
         events = _thinned(_picked(self.events, picked), _FIT_EVENTS if guess else _SEARCH_EVENTS)
         put_events(self.device, self._upload, events)
-        fitter = self._object_fitter if freedoms == 2 else self._fitter
-        return fitter.fit(self._upload, len(events), freedoms, guess=guess)
+        return self._object_fitter.fit(self._upload, len(events), guess=guess)
+
+    def fit_turning(self, picked: np.ndarray, guess: Motion) -> Motion:
+        """Their velocity, zoom and roll. A fitter judges those by its whole image, so it is given a crop."""
+        events = _thinned(_picked(self.events, picked), _SEARCH_EVENTS).copy()
+        if not len(events):
+            return guess
+        low, high = (np.array([end(events[axis]) for axis in "xy"], int) for end in (np.min, np.max))
+        side = 1 << int(max(high - low) + 16).bit_length()
+        corner = (low + high - side) // 2
+        for axis, shift in zip("xy", corner, strict=True):
+            events[axis] = events[axis].astype(int) - shift
+        if side not in self._crop_fitters:
+            self._crop_fitters[side] = cmax.MotionFitter(self.device, (side, side), tile=max(side // 8, 8))
+        put_events(self.device, self._upload, events)
+        motion = guess
+        for _ in range(2):
+            motion = self._crop_fitters[side].fit(self._upload, len(events), 4, guess=motion)
+        vx, vy = velocity(motion, *((np.array(self.sensor) - 1) / 2 - corner), (side, side)).tolist()
+        return motion._replace(vx=vx, vy=vy)
 
     def sharpness(self, picked: np.ndarray, motion: Motion) -> np.ndarray:
         """The sharpness map of the image of some events under a motion."""

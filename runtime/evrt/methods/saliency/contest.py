@@ -65,7 +65,7 @@ class Contest:
         if math.dist(better[:2], motion[:2]) * chunk.seconds > 0.2 * chunk.cell:
             claim = self._bid(better, claim.cells, within)
         if self._freedoms > 2:
-            turning = self._bid(chunk.fit(picked, claim.motion, self._freedoms), claim.cells, within)
+            turning = self._bid(chunk.fit_turning(picked, claim.motion), claim.cells, within)
             claim = max(claim, turning, key=lambda bid: bid.gain)
         if claim.gain < _LEAST_GAIN or not self._stands(claim):
             return None
@@ -92,12 +92,16 @@ class Contest:
         return Claim(len(self.claims) + 1, motion, cells, float(gains[cells[box]].sum()), evidence)
 
     def _stands(self, claim: Claim) -> bool:
-        """Whether it is more than an error of the holder's motion, a lone edge or flicker."""
+        """Whether it is more than an error of the holder's motion, noise, a lone edge or flicker."""
         chunk, cells, counts = self.chunk, claim.cells, claim.evidence.counts[claim.cells]
         margin = 1 if self.owner[cells].any() else self.margin
         own, held = chunk.field(claim.motion, cells), self.flow[:, cells]
         difference, speed = (np.average(np.hypot(*v), weights=counts) for v in (own - held, held))
         if difference < max(margin * chunk.cell / chunk.seconds, _LEAST_SPEED_SHARE * speed):
+            return False
+        # Noise leads in some cells by chance, with a mean gain of about 0.4 over the root of its density.
+        density = counts.mean()
+        if claim.mean_gain * math.sqrt(density) < 0.6 and density < 3 * chunk.usual_density:
             return False
         if claim.strong:
             return True

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from evrt import bundle
 from evrt.errors import InputError
 from evrt.methods.saliency.cut import FUSIONS
 
@@ -36,6 +37,12 @@ class Options:
     parallax: str = _one_of("auto", "auto", "always", "never")
     sharp_images: str = ""
 
+    def __post_init__(self) -> None:
+        if not (self.flow in ("cmax", "raft") or self.flow_is_file or bundle.locate(self.flow)):
+            raise InputError(
+                f"The option flow is cmax, raft, a RAFT bundle or an .npz file, not '{self.flow}'."
+            )
+
     @property
     def flow_is_file(self) -> bool:
         return self.flow.lower().endswith(".npz")
@@ -53,6 +60,10 @@ class Options:
                 raise InputError(f"The saliency method has no option '{name}'. It has {', '.join(known)}.")
             if value is not None:
                 values[name] = _convert(name, value, known[name].type, **known[name].metadata)
+        if values.get("refine_frames") in (1, 2):
+            raise InputError("The option refine_frames is at least 3, or 0 for no refinement.")
+        if str(values.get("flow")).lower() in ("cmax", "raft"):
+            values["flow"] = values["flow"].lower()
         return cls(**values)
 
 
