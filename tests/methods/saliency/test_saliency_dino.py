@@ -44,8 +44,7 @@ def published_ious(device, dino, recordings):
 
 def test_the_published_coarse_masks(device, dino, recordings):
     ious = published_ious(device, dino, recordings)
-    print(np.median(ious), np.mean(ious))
-    assert len(ious) == 51 and np.median(ious) >= 0.95
+    assert len(ious) == 51 and np.median(np.nan_to_num(ious)) >= 0.95
 
 
 @pytest.mark.parametrize(("published_flow", "least"), [(False, 11), (True, 12)])
