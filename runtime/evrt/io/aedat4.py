@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
 from faery.extension import aedat
 
 from evrt.errors import InputError
-from evrt.events import EVENT_DTYPE
-from evrt.io.source import Blocks, CutShort, Options, Source, choose_topic
+from evrt.events import EVENT_DTYPE, join_events
+from evrt.io.source import BLOCK_EVENTS, Blocks, CutShort, Options, Source, batches, choose_topic
 
 _LARGEST_HEADER_BYTES = 1 << 24
 
@@ -56,10 +57,14 @@ def open_source(path: Path, options: Options) -> Source:
     topic = choose_topic(list(tracks), options.topic)
     chosen = tracks[topic]
 
-    def blocks() -> Blocks:
+    def packets() -> Iterator[np.ndarray]:
         with _open_decoder(path) as decoder:
             for track, packet in decoder:
                 if track.id == chosen.id:
-                    yield packet.view(EVENT_DTYPE), None
+                    yield packet
+
+    def blocks() -> Blocks:
+        for batch in batches(packets(), lambda packet: len(packet) + 16, BLOCK_EVENTS // 4):
+            yield (join_events(batch) if len(batch) > 1 else batch[0]).view(EVENT_DTYPE), None
 
     return Source("AEDAT 4", blocks, chosen.dimensions, topic=topic, topics=list(tracks))

@@ -1,9 +1,12 @@
 """Event messages in ROS bags, taken apart here since a general deserialiser makes an object an event."""
 
 import re
+import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +14,7 @@ from evrt.errors import InputError
 from evrt.events import pack_events
 from evrt.io.bags import Topic, topics_of
 from evrt.io.feed import PIECE_BYTES
-from evrt.io.source import Blocks, CutShort, Options, Source, choose_topic
+from evrt.io.source import Blocks, CutShort, Options, Source, batches, choose_topic
 from evrt.io.words import Decoder
 
 _PACKET_TYPE = re.compile(r"event_(camera|array)_msgs/(msg/)?Event(Packet|Array)")
@@ -22,8 +25,10 @@ _ROS1_EVENT = np.dtype(_FIELDS)  # type: ignore[call-overload]
 _CDR_EVENT = np.dtype(_FIELDS | {"offsets": [0, 2, 6, 10, 14], "itemsize": 16})  # type: ignore[call-overload]
 
 
-@dataclass(frozen=True)
-class _Packet:
+_LENGTH, _SIZES, _PACKET_START = (struct.Struct(form).unpack_from for form in ("<I", "<III", "<8xQI"))
+
+
+class _Packet(NamedTuple):
     sensor: tuple[int, int]
     encoding: str
     """One of _ENCODINGS, or "ros1" or "cdr" for an array of event messages."""
@@ -31,66 +36,43 @@ class _Packet:
     payload: bytes | memoryview
 
 
-class _Fields:
-    """Reads a message's fields in turn. CDR aligns each number, counting from the end of its preamble."""
-
-    def __init__(self, data: bytes, cdr: bool) -> None:
-        if cdr and data[:2] != b"\0\1":
-            raise CutShort("a message is not little-endian CDR")
-        self._data, self._cdr = memoryview(data)[4 * cdr :], cdr
-        self._at = 8 if cdr else 12  # Past the header's stamp.
-
-    def number(self, size: int) -> int:
-        self._at += -self._at % size if self._cdr else 0
-        return int.from_bytes(self.take(size), "little")
-
-    def take(self, size: int) -> memoryview:
-        self._at += size
-        if self._at > len(self._data):
-            raise CutShort("a message is shorter than its fields")
-        return self._data[self._at - size : self._at]
-
-
-def _parse(data: bytes, cdr: bool, is_encoded: bool) -> _Packet:
-    fields = _Fields(data, cdr)
-    fields.take(fields.number(4))  # The frame's name.
-    height, width = fields.number(4), fields.number(4)
+def _parse(message: bytes, cdr: bool, is_encoded: bool) -> _Packet:
+    """CDR aligns each number to its size, counting from the end of its preamble. ROS 1 aligns nothing."""
+    if cdr and message[:2] != b"\0\1":
+        raise CutShort("a message is not little-endian CDR")
+    data = memoryview(message)[4 * cdr :]
+    at = 8 if cdr else 12  # Past the header's stamp,
+    at += 4 + _LENGTH(data, at)[0]  # and its frame's name.
+    at += -at % 4 * cdr
+    height, width, count = _SIZES(data, at)
     if is_encoded:
-        _, base_ns = fields.number(8), fields.number(8)
-        encoding = str(fields.take(fields.number(4)), "ascii", "replace").rstrip("\0")
-        if fields.number(1):
-            encoding = f"big-endian {encoding}"
-        return _Packet((width, height), encoding, base_ns, fields.take(fields.number(4)))
-    count = fields.number(4)
+        at += 8 + -at % 8 * cdr
+        base_ns, length = _PACKET_START(data, at)
+        at += 20 + length
+        encoding = "big-endian " * data[at] + str(data[at - length : at], "ascii", "replace").rstrip("\0")
+        at += 1 + -(at + 1) % 4 * cdr
+        return _Packet((width, height), encoding, base_ns, _take(data, at + 4, *_LENGTH(data, at)))
     if not (cdr and count):
-        return _Packet((width, height), "cdr" if cdr else "ros1", 0, fields.take(13 * count))
+        return _Packet((width, height), "cdr" if cdr else "ros1", 0, _take(data, at + 12, 13 * count))
     # Alignment puts two bytes of padding before the stamp in every event but the first. Make them all alike.
-    events = fields.take(16 * count - 3)
+    events = _take(data, at + 12, 16 * count - 3)
     return _Packet((width, height), "cdr", 0, b"".join([events[:4], b"\0\0", events[4:], b"\0"]))
+
+
+def _take(data: memoryview, at: int, size: int) -> memoryview:
+    if at + size > len(data):
+        raise IndexError
+    return data[at : at + size]
 
 
 def _packets(parts: list[Topic]) -> Iterator[_Packet]:
     for part in parts:
         is_encoded = bool(_PACKET_TYPE.fullmatch(part.type))
         for data in part.messages():
-            yield _parse(data, part.cdr, is_encoded)
-
-
-def _batches(packets: Iterator[_Packet]) -> Iterator[list[_Packet]]:
-    """Packets are often a few hundred events, too few to be worth a call each."""
-    batch: list[_Packet] = []
-    size = 0
-    try:
-        for packet in packets:
-            if batch and (size > PIECE_BYTES // 2 or packet.encoding != batch[0].encoding):
-                yield batch
-                batch, size = [], 0
-            batch.append(packet)
-            size += len(packet.payload) + 256
-    except CutShort:
-        yield from [batch] * bool(batch)
-        raise
-    yield from [batch] * bool(batch)
+            try:
+                yield _parse(data, part.cdr, is_encoded)
+            except (struct.error, IndexError):
+                raise CutShort("a message is shorter than its fields") from None
 
 
 def _decode(batch: list[_Packet], decoders: dict[str, Decoder]) -> Iterator[np.ndarray]:
@@ -134,10 +116,11 @@ def open_source(path: Path, options: Options) -> Source:
     def blocks() -> Blocks:
         decoders = {encoding: Decoder(encoding) for encoding in _ENCODINGS}
         done, total = 0, sum(part.count for part in parts)
-        for batch in _batches(_packets(parts)):
+        for batch in batches(_packets(parts), lambda packet: len(packet.payload) + 256, PIECE_BYTES // 2):
             done += len(batch)
-            for events in _decode(batch, decoders):
-                yield events, min(1.0, done / total)
+            for _, alike in groupby(batch, attrgetter("encoding")):
+                for events in _decode(list(alike), decoders):
+                    yield events, min(1.0, done / total)
 
     kind = first.encoding if first.encoding in _ENCODINGS else parts[0].type.partition("/")[0]
     return Source(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,6 +19,9 @@ Blocks = Iterator[tuple[np.ndarray, float | None]]
 
 Columns = Iterator[tuple[Mapping[str, np.ndarray], float | None]]
 """The same as unconverted runs of some of t, x, y, p and label."""
+
+
+_Item = TypeVar("_Item")
 
 
 class CutShort(Exception):
@@ -50,6 +54,22 @@ class Source:
     """The way to read x and y when the size has to be inferred, if not `blocks`."""
     columns: str | None = None
     """The order taken for columns that have no names."""
+
+
+def batches(packets: Iterator[_Item], size_of: Callable[[_Item], int], enough: int) -> Iterator[list[_Item]]:
+    """Packets are often a few hundred events, too few to be worth a call each. A cut loses none of them."""
+    batch: list[_Item] = []
+    size = 0
+    try:
+        for packet in packets:
+            batch.append(packet)
+            if (size := size + size_of(packet)) >= enough:
+                yield batch
+                batch, size = [], 0
+    except CutShort:
+        yield from [batch] * bool(batch)
+        raise
+    yield from [batch] * bool(batch)
 
 
 def choose_topic(topics: Sequence[str], wanted: str | None) -> str:
