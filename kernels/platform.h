@@ -156,7 +156,7 @@ template <class F> void for_each_task(void* queue, Count count, F body) {
 // for_each over body(x, y).
 template <class F> void for_each_pixel(void*, int width, int height, F body) {
   for (int y = 0; y < height; ++y) {
-#pragma omp simd
+    EVRT_LANES
     for (int x = 0; x < width; ++x) body(x, y);
   }
 }

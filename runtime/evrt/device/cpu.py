@@ -22,6 +22,22 @@ def default_threads() -> int:
     return min(cores, _MOST_USEFUL_THREADS)
 
 
+def _free_axes(bundle: Bundle, tensors: Mapping[str, Buffer]) -> dict[str, int]:
+    import onnxruntime
+
+    # Loading a graph untouched is quicker than importing onnx to read it.
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    session = onnxruntime.InferenceSession(bundle.graph, options, providers=["CPUExecutionProvider"])
+    return {
+        axis: size
+        for tensor in session.get_inputs()
+        for axis, size in zip(tensor.shape, tensors[tensor.name].host.shape, strict=True)
+        if isinstance(axis, str)
+    }
+
+
 class CpuDevice(Device):
     name = "cpu"
 
@@ -59,6 +75,9 @@ class CpuDevice(Device):
         options.intra_op_num_threads = self.threads
         options.log_severity_level = 3
         try:
+            # With its sizes known, ONNX Runtime folds sums and ReLUs into the convolutions.
+            for axis, size in _free_axes(bundle, tensors).items():
+                options.add_free_dimension_override_by_name(axis, size)
             session = onnxruntime.InferenceSession(bundle.graph, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no base class.
             raise InputError(f"ONNX Runtime cannot load the model in {bundle.folder}: {error}") from error
