@@ -24,6 +24,8 @@ function(evrt_cpu_library name)
     target_compile_options(${target} PRIVATE
       -Wall -Wextra -ffp-contract=off -fno-math-errno -fno-trapping-math -fopenmp-simd ${${level}_flags})
     target_link_libraries(${target} PRIVATE Threads::Threads)
+    # Helper threads outlive a dlclose.
+    target_link_options(${target} PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
     install(TARGETS ${target} DESTINATION evrt/lib)
   endforeach()
 endfunction()

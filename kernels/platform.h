@@ -17,8 +17,7 @@
 #define EVRT_LANES
 #define EVRT_BATCH 1
 #else
-#include <thread>
-#include <vector>
+#include "crew.h"
 #define EVRT_FN inline __attribute__((always_inline))
 #define EVRT_LAMBDA [=]
 #define EVRT_UNROLL _Pragma("GCC unroll 16")
@@ -98,6 +97,11 @@ template <class F> __global__ void each_kernel(Count count, F body) {
   for (int i = blockIdx.x * blockDim.x + threadIdx.x, n = count.get(); i < n; i += gridDim.x * blockDim.x) body(i);
 }
 
+template <class F> __global__ void halves_kernel(Count first, Count second, F body) {
+  const int half = blockIdx.y, n = half ? second.get() : first.get();
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) body(half, i);
+}
+
 template <int N, class F> __global__ void sum_kernel(Count count, int64_t* totals, F body) {
   const int first = blockIdx.x * blockDim.x + threadIdx.x, n = count.get();
   if (first / 32 * 32 >= n) return;  // Most warps of a live count have no work, and N sums are dear to clear.
@@ -113,6 +117,10 @@ template <int N, class F> __global__ void sum_kernel(Count count, int64_t* total
 template <class F> void scatter(void* queue, Count n, F body) {
   each_kernel<<<blocks(n), kBlock, 0, (cudaStream_t)queue>>>(n, body);
 }
+template <class F> void scatter_halves(void* queue, Count first, Count second, F body) {
+  const dim3 grid(greater(blocks(first), blocks(second)), 2);
+  halves_kernel<<<grid, kBlock, 0, (cudaStream_t)queue>>>(first, second, body);
+}
 template <class F> void for_each(void* queue, Count n, F body) { scatter(queue, n, body); }
 template <class F> void for_each_task(void* queue, Count n, F body) { scatter(queue, n, body); }
 template <class F> void for_each_pixel(void* queue, int width, int height, F body) {
@@ -125,13 +133,32 @@ template <int N, class F> void sum(void* queue, Count n, int64_t* totals, F body
   sum_kernel<N><<<blocks(n), kBlock, 0, (cudaStream_t)queue>>>(n, totals, body);
 }
 inline void clear(void* queue, void* at, size_t bytes) { cudaMemsetAsync(at, 0, bytes, (cudaStream_t)queue); }
+inline void clear_halves(void* queue, void* at, size_t bytes) { clear(queue, at, bytes); }
+inline void rest() {}
 inline int status() { return (int)cudaGetLastError(); }
 
 #else
 
+// Calls range(first, end) on the queue's threads, for at most `most` equal parts of [0, n).
+template <class F> void share(void* queue, int n, int most, F range) {
+  const int parts = clamp(lesser(*(const int32_t*)queue, most), 1, greater(n, 1));
+  Crew::get().share(parts, [&](int part) {
+    const F own = range;  // The compiler knows that no store changes a local copy.
+    own((int64_t)n * part / parts, (int64_t)n * (part + 1) / parts);
+  });
+}
+
 // Bodies that may write to the same place, through the atomics above.
 template <class F> void scatter(void*, Count count, F body) {
   for (int i = 0, n = count.get(); i < n; ++i) body(i);
+}
+
+// Two scatters of body(half, i) that never write to the same place, so that the CPU can run them side by side.
+template <class F> void scatter_halves(void* queue, Count first, Count second, F body) {
+  share(queue, 2, first.get() + second.get() > 4 ? 2 : 1, [=](int half, int end) {
+    for (; half < end; ++half)
+      for (int i = 0, n = (half ? second : first).get(); i < n; ++i) body(half, i);
+  });
 }
 
 // Small independent bodies, which the CPU runs in vector lanes.
@@ -141,24 +168,21 @@ template <class F> void for_each(void*, Count count, F body) {
   for (int i = 0; i < n; ++i) body(i);
 }
 
-// Independent bodies that total well over the 30 µs of starting a thread: the CPU shares them among its threads.
+// Larger independent bodies, which the CPU shares among its threads.
 template <class F> void for_each_task(void* queue, Count count, F body) {
-  const int n = count.get(), parts = clamp(*(const int32_t*)queue, 1, greater(n, 1));
-  auto run = [&](int part) {
-    for (int i = (int64_t)n * part / parts, end = (int64_t)n * (part + 1) / parts; i < end; ++i) body(i);
-  };
-  std::vector<std::thread> others;
-  for (int part = 1; part < parts; ++part) others.emplace_back(run, part);
-  run(0);
-  for (auto& thread : others) thread.join();
+  share(queue, count.get(), count.get(), [=](int first, int end) {
+    for (int i = first; i < end; ++i) body(i);
+  });
 }
 
-// for_each over body(x, y).
-template <class F> void for_each_pixel(void*, int width, int height, F body) {
-  for (int y = 0; y < height; ++y) {
-    EVRT_LANES
-    for (int x = 0; x < width; ++x) body(x, y);
-  }
+// for_each over body(x, y). The CPU shares the rows of a large image among its threads.
+template <class F> void for_each_pixel(void* queue, int width, int height, F body) {
+  share(queue, height, (int)((int64_t)width * height / 2048), [=](int top, int end) {
+    for (int y = top; y < end; ++y) {
+      EVRT_LANES
+      for (int x = 0; x < width; ++x) body(x, y);
+    }
+  });
 }
 
 // One thread, for a short serial step on state in device memory.
@@ -172,6 +196,11 @@ template <int N, class F> void sum(void*, Count count, int64_t* totals, F body) 
 }
 
 inline void clear(void*, void* at, size_t bytes) { memset(at, 0, bytes); }
+// Leaves each half in the cache of the thread that `scatter_halves` gives it to.
+inline void clear_halves(void* queue, void* at, size_t bytes) {
+  share(queue, 2, 2, [=](int first, int end) { memset((char*)at + bytes / 2 * first, 0, bytes / 2 * (end - first)); });
+}
+inline void rest() { Crew::get().rest(); }
 inline int status() { return 0; }
 
 #endif

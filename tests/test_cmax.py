@@ -26,12 +26,12 @@ def cloud():
     return places, times - times.mean(), random.integers(0, 2, len(places))
 
 
-def kernel_sums(device, places, times, tags, motions, cell, by_group=False):
+def kernel_sums(device, places, times, polarities, motions, cell, groups=0):
     points = cmax.PointSet(device, SIZE, len(places), cell, groups=3)
-    planes = np.array([*places.T, times, tags], np.float32)
-    planes[3].view(np.int32)[:] = tags
-    put(device, points.fields["points"], planes)
-    put(device, points.fields["count"], [len(places)])
+    planes, by_group = np.array([*places.T, times, times], np.float32), bool(np.any(groups))
+    planes[3].view(np.int32)[:] = groups
+    put(device, points.fields["points"], planes[:, np.argsort(polarities)])
+    put(device, points.fields["counts"], [np.sum(polarities == 0), *[0] * 30, np.sum(polarities)])
     put(device, points.fields["spread"], [times.std()])
     motions = put(device, device.buffer(np.shape(motions), np.float32), motions)
     device.kernel("contrast", points.fields, motions, by_group, cell)()
@@ -59,7 +59,7 @@ def test_contrast_and_gradient(each_build, freedoms, cell):  # noqa: F811
 def test_each_group_has_its_own_velocity_and_sums(each_build):  # noqa: F811
     places, times, polarities = cloud()
     groups, motions = np.arange(len(times)) % 3, np.pad([[0, 0], [3, 1], [-2, 2.5]], ((0, 0), (0, 4)))
-    sums = kernel_sums(each_build, places, times, 2 * groups + polarities, motions, 2, by_group=True)
+    sums = kernel_sums(each_build, places, times, polarities, motions, 2, groups)
     warped = places - motions[groups, :2] * times[:, None]
 
     def met(dx, dy, step=1e-4):
@@ -81,12 +81,12 @@ def test_each_group_has_its_own_velocity_and_sums(each_build):  # noqa: F811
     np.testing.assert_allclose(sums[:, [2, 3, 4, 9, 10, 11]], wanted, rtol=0.01, atol=0.03)
 
 
-def test_idle_points_and_those_that_leave_the_image_take_no_part(each_build):  # noqa: F811
-    places, times, tags = cloud()
-    tags[:20], places[20:30], times[20:30] = -1, (1, 30), 0.9
+def test_points_that_leave_the_image_take_no_part(each_build):  # noqa: F811
+    places, times, polarities = cloud()
+    places[:30], times[:30] = (1, 30), 0.9
     motion = 4, 0, 0, 0, 0, 0
-    wanted = reference.contrast(places[30:], times[30:], tags[30:], motion, SIZE, 2)
-    sums = kernel_sums(each_build, places, times, tags, motion, 2).sum(0)
+    wanted = reference.contrast(places[30:], times[30:], polarities[30:], motion, SIZE, 2)
+    sums = kernel_sums(each_build, places, times, polarities, motion, 2).sum(0)
     np.testing.assert_allclose(sums[[0, 2]], [270, wanted], rtol=2e-3)
 
 

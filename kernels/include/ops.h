@@ -7,6 +7,9 @@
 /* Sets `bytes` bytes to zero. */
 int evrt_clear(void* queue, void* target, size_t bytes);
 
+/* Sends the CPU's helper threads to sleep, before work that has threads of its own. */
+void evrt_rest(void);
+
 /* ---- Images of events (grids.cpp) ---- */
 
 /* A run of events in time order, from t_first to t_first + duration. Those off the sensor are skipped. */
@@ -27,9 +30,9 @@ int evrt_warp(void* queue, EvrtEvents run, float vx, float vy, float* image);
 /* Points with the memory that a fit works in. Tiles are squares of `tile` px, numbered by rows. */
 typedef struct {
   float* points; /* 4 planes of `capacity` entries; see points.hpp */
-  int32_t* count;
+  int32_t* counts; /* 32 entries, of which the first and the last count the points of each polarity */
   int32_t* canvas; /* evrt_canvas_size(width, height, the smallest cell) entries */
-  int64_t* sums;   /* groups x 12: what evrt_contrast found */
+  int64_t* sums;   /* groups x 12: what evrt_contrast found; then 16 + groups x 12 more to work in */
   int64_t* work;   /* 320 entries */
   float* spread;   /* the standard deviation of the points' times */
   int32_t capacity, width, height, tile, groups;
@@ -71,7 +74,8 @@ typedef struct {
 } EvrtFrame;
 
 typedef struct {
-  int32_t count;   /* points kept */
+  int32_t count;   /* events sampled */
+  int32_t kept[2]; /* those of each polarity that are not from hot pixels */
   float weight;    /* events that each stands for */
   float age;       /* from its end to the newest window's end */
   float cover;     /* the share of the window between its first and last event */
@@ -82,6 +86,7 @@ typedef struct {
 
 typedef struct {
   EvrtSlot slots[8]; /* newest first */
+  int32_t halves[2]; /* the newest window's events, in two parts */
   int32_t newest;    /* the ring position of slots[0] */
   float span;        /* how far back the background is fitted */
 } EvrtHistory;
@@ -108,7 +113,7 @@ int evrt_background_points(void* queue, EvrtStream stream, int32_t newest_only, 
 int evrt_stabilize(void* queue, EvrtStream stream, const float* motion);
 
 /* The network's input (features.cpp). `counts` and `work` have 40 and 16 entries a cell of a canvas one cell
-   larger on every side, and `features` 48 a cell. */
+   larger on every side, and start as zeros. `features` has 48 a cell. */
 int evrt_motion_features(void* queue, EvrtStream stream, int32_t* counts, float* work, float* features);
 
 /* Time surfaces of the last window and, if there are 2 channels, of the last three, on the padded canvas. */

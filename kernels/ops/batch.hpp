@@ -22,6 +22,15 @@ template <class F> void scatter_batches(void* queue, Count items, F body) {
   scatter(queue, items.per(kBatch), EVRT_LAMBDA(int number) { body(batch_of(items, number)); });
 }
 
+// `scatter_halves` over body(half, batch). The items of the second half end at `end`.
+template <class F> void scatter_ends(void* queue, Count first, Count second, Count end, F body) {
+  scatter_halves(queue, first.per(kBatch), second.per(kBatch), EVRT_LAMBDA(int half, int number) {
+    Batch batch = batch_of(half ? second : first, number);
+    batch.first += half * (end.get() - second.get());
+    body(half, batch);
+  });
+}
+
 // `sum` over body(batch, sums).
 template <int N, class F> void sum_batches(void* queue, Count items, int64_t* totals, F body) {
   sum<N>(queue, items.per(kBatch), totals,

@@ -36,7 +36,7 @@ struct Landing {
 };
 
 template <bool kByGroup>
-EVRT_FN void land(const EvrtPoints& set, Batch batch, const float* motions, float cell, Landing& out) {
+EVRT_FN void land(const EvrtPoints& set, int polarity, Batch batch, const float* motions, float cell, Landing& out) {
   const PointList points(set);
   const int columns = canvas_side(set.width, cell), rows = canvas_side(set.height, cell);
   const float reach = 1.75f * *set.spread;
@@ -44,17 +44,17 @@ EVRT_FN void land(const EvrtPoints& set, Batch batch, const float* motions, floa
   EVRT_LANES
   for (int j = 0; j < batch.size; ++j) {
     const Point point = points[batch.first + j];
-    const int own = 6 * greater(point.group(), 0);
+    const int own = 6 * point.tag;
     const Vector v = kByGroup ? Vector{motions[own], motions[own + 1]}
                               : velocity(shared, point.x, point.y, set.width, set.height);
     const float x = point.x - v.x * point.t, y = point.y - v.y * point.t;
     const float room_x = lesser(x + 0.5f, set.width - 0.5f - x), room_y = lesser(y + 0.5f, set.height - 0.5f - y);
-    const bool seen = (point.tag >= 0) & (room_x >= 0) & (room_y >= 0);
+    const bool seen = (room_x >= 0) & (room_y >= 0);
     const bool whole = (room_x >= fabsf(v.x) * reach + cell) & (room_y >= fabsf(v.y) * reach + cell);
     const float across = seen ? x * (1 / cell) + kMargin : 1, down = seen ? y * (1 / cell) + kMargin : 1;
     const int column = (int)(across + 0.5f), row = (int)(down + 0.5f);
     out.x[j] = across - column, out.y[j] = down - row;
-    out.corner[j] = (point.polarity() * rows + row - 1) * columns + column - 1;
+    out.corner[j] = (polarity * rows + row - 1) * columns + column - 1;
     out.seen[j] = seen ? 1.f : 0.f, out.whole[j] = seen & whole ? 1.f : 0.f;
   }
 }
@@ -64,10 +64,10 @@ using Patches = int32_t[3][kBatch][4];
 
 template <bool kByGroup> void draw(void* queue, EvrtPoints set, const float* motions, float cell) {
   const int columns = canvas_side(set.width, cell);
-  scatter_batches(queue, set.count, EVRT_LAMBDA(Batch batch) {
+  scatter_points(queue, set, EVRT_LAMBDA(int polarity, Batch batch) {
     Landing at;
     Patches shares;
-    land<kByGroup>(set, batch, motions, cell, at);
+    land<kByGroup>(set, polarity, batch, motions, cell, at);
     EVRT_LANES
     for (int j = 0; j < batch.size; ++j) {
       const Spline x = spline(at.x[j]), y = spline(at.y[j]);
@@ -86,12 +86,12 @@ template <bool kByGroup> void draw(void* queue, EvrtPoints set, const float* mot
 
 template <bool kByGroup> void measure(void* queue, EvrtPoints set, const float* motions, float cell) {
   const int columns = canvas_side(set.width, cell);
-  scatter_batches(queue, set.count, EVRT_LAMBDA(Batch batch) {
+  scatter_points(queue, set, EVRT_LAMBDA(int polarity, Batch batch) {
     const PointList points(set);
     Landing at;
     Patches patches;
     float terms[kSums / 4][kBatch][4];
-    land<kByGroup>(set, batch, motions, cell, at);
+    land<kByGroup>(set, polarity, batch, motions, cell, at);
     for (int j = 0; j < batch.size; ++j)
       for (int row = 0; row < 3; ++row)
         memcpy(patches[row][j], set.canvas + at.corner[j] + row * columns, sizeof patches[row][j]);
@@ -129,7 +129,7 @@ template <bool kByGroup> void measure(void* queue, EvrtPoints set, const float* 
       for (int k = 0; k < 4 * batch.size; ++k) fixed[part][k] = to_fixed(flat[k]);
     }
     for (int j = 0; j < batch.size; ++j) {
-      int64_t* sums = set.sums + greater(points[batch.first + j].group(), 0) * kSums;
+      int64_t* sums = sums_of(set, polarity) + points.tag[batch.first + j] * kSums;
       for (int part = 0; part < kSums / 4; ++part) atomic_add_row<4>(sums + 4 * part, fixed[part] + 4 * j);
     }
   });
@@ -143,49 +143,62 @@ int32_t evrt_canvas_size(int32_t width, int32_t height, float cell) {
 
 int evrt_take_points(void* queue, EvrtEvents run, int32_t count, float unit_us, EvrtPoints set) {
   const int64_t step = ((int64_t)run.count << 16) / greater(count, 1);
-  once(queue, EVRT_LAMBDA() { *set.count = count; });
+  empty(queue, set);
   scatter_batches(queue, count, EVRT_LAMBDA(Batch batch) {
-    const PointList points(set);
     EventBatch events;
+    PointBatch points;
+    int32_t chosen[2][kBatch];
     for (int j = 0; j < batch.size; ++j)
       events.set(j, ((const Event*)run.events)[(batch.first + j) * step >> 16], run.t_first);
     EVRT_LANES
     for (int j = 0; j < batch.size; ++j) {
       const float x = events.x(j), y = events.y(j);
-      const int tag = (x < run.width) & (y < run.height) ? 2 * tile_of(set, x, y) + events.polarity[j] : kIdle;
-      points.set(batch.first + j, dithered({x, y, events.t[j] / unit_us, tag}, batch.first + j, 1));
+      const int seen = (x < run.width) & (y < run.height);
+      points.set(j, dithered({x, y, events.t[j] / unit_us, tile_of(set, x * seen, y * seen)}, batch.first + j, 1));
+      chosen[0][j] = seen & !events.polarity[j], chosen[1][j] = seen & events.polarity[j];
     }
+    for (int p = 0; p < 2; ++p) points.append(chosen[p], batch.size, PointList(set), p, count_of(set, p));
   });
   return status();
 }
 
 int evrt_center_points(void* queue, EvrtPoints set, int32_t by_group) {
   const PointList points(set);
-  clear(queue, set.sums, set.groups * 2 * sizeof(int64_t));
+  clear_sums(queue, set);
   clear(queue, set.work, sizeof(int64_t));
   if (by_group) {
-    scatter(queue, set.count, EVRT_LAMBDA(int i) {
-      const int64_t terms[2] = {1, to_fixed(points.t[i])};
-      atomic_add_row<2>(set.sums + 2 * points[i].group(), terms);
+    scatter_points(queue, set, EVRT_LAMBDA(int polarity, Batch batch) {
+      for (int i = batch.first; i < batch.first + batch.size; ++i) {
+        const int64_t terms[2] = {1, to_fixed(points.t[i])};
+        atomic_add_row<2>(sums_of(set, polarity) + 2 * points.tag[i], terms);
+      }
     });
-    for_each(queue, set.count, EVRT_LAMBDA(int i) {
-      const int own = 2 * points[i].group();
-      points.t[i] -= from_fixed(set.sums[own + 1]) / (float)set.sums[own];
-    });
+    join_sums(queue, set, 2 * set.groups);
   } else {
-    sum<1>(queue, set.count, set.sums, EVRT_LAMBDA(int i, int64_t* total) { *total += to_fixed(points.t[i]); });
-    for_each(queue, set.count, EVRT_LAMBDA(int i) { points.t[i] -= from_fixed(set.sums[0]) / *set.count; });
+    sum_points<2>(queue, set, set.sums, EVRT_LAMBDA(int, Batch batch, int64_t* sums) {
+      sums[0] += batch.size;
+      for (int j = 0; j < batch.size; ++j) sums[1] += to_fixed(points.t[batch.first + j]);
+    });
   }
-  sum<1>(queue, set.count, set.work,
-         EVRT_LAMBDA(int i, int64_t* total) { *total += to_fixed(points.t[i] * points.t[i]); });
-  once(queue, EVRT_LAMBDA() { *set.spread = sqrtf(from_fixed(set.work[0]) / greater(*set.count, 1)); });
+  float* means = (float*)sums_of(set, 1);
+  for_each(queue, by_group ? set.groups : 1, EVRT_LAMBDA(int group) {
+    means[group] = from_fixed(set.sums[2 * group + 1]) / (float)greater<int64_t>(set.sums[2 * group], 1);
+  });
+  sum_points<1>(queue, set, set.work, EVRT_LAMBDA(int, Batch batch, int64_t* squares) {
+    float* t = points.t + batch.first;
+    EVRT_LANES
+    for (int j = 0; j < batch.size; ++j) t[j] -= means[by_group * points.tag[batch.first + j]];
+    for (int j = 0; j < batch.size; ++j) *squares += to_fixed(t[j] * t[j]);
+  });
+  once(queue, EVRT_LAMBDA() { *set.spread = sqrtf(from_fixed(set.work[0]) / greater(total_count(set), 1)); });
   return status();
 }
 
 int evrt_contrast(void* queue, EvrtPoints set, const float* motion, int32_t by_group, float cell) {
-  clear(queue, set.canvas, evrt_canvas_size(set.width, set.height, cell) * sizeof(int32_t));
-  clear(queue, set.sums, set.groups * kSums * sizeof(int64_t));
+  clear_halves(queue, set.canvas, evrt_canvas_size(set.width, set.height, cell) * sizeof(int32_t));
+  clear_sums(queue, set);
   (by_group ? draw<true> : draw<false>)(queue, set, motion, cell);
   (by_group ? measure<true> : measure<false>)(queue, set, motion, cell);
+  join_sums(queue, set, set.groups * kSums);
   return status();
 }

@@ -59,7 +59,7 @@ struct Sides {
 // Adds a slot's points to a slice, bilinearly. The newest slot is shared between two slices, by time.
 template <int kSlice>
 void count_points(void* queue, EvrtStream stream, Layout layout, int k, int32_t* counts) {
-  scatter_batches(queue, slot_count(stream, k), EVRT_LAMBDA(Batch batch) {
+  scatter_slot(queue, stream, k, EVRT_LAMBDA(int polarity, Batch batch) {
     const EvrtSlot slot = stream.history->slots[k];
     const PointList points = slot_points(stream, k);
     const float whole = lesser(slot.weight, 64.f) * kEvent / stream.scale;
@@ -69,11 +69,10 @@ void count_points(void* queue, EvrtStream stream, Layout layout, int k, int32_t*
       const Point point = points[batch.first + j];
       const Vector place = carried(stream, slot, point);
       const float across = place.x * 0.5f + 1.75f, down = place.y * 0.5f + 1.75f;
-      const bool seen = (point.tag >= 0) & (across >= 1) & (down >= 1) & (across < 2 * stream.columns + 2) &
-                        (down < 2 * stream.rows + 2);
+      const bool seen = (across >= 1) & (down >= 1) & (across < 2 * stream.columns + 2) & (down < 2 * stream.rows + 2);
       const float x = seen ? across : 0, y = seen ? down : 0, weight = seen ? whole : 0;
       const float right = x - (int)x, below = y - (int)y, part = kSlice == 0 ? -point.t : kSlice == 1 ? 1 + point.t : 1;
-      corners[j] = (2 * kSlice + point.polarity()) * layout.image + layout.entry((int)x, (int)y);
+      corners[j] = (2 * kSlice + polarity) * layout.image + layout.entry((int)x, (int)y);
       EVRT_UNROLL
       for (int tap = 0; tap < 4; ++tap) {
         const float share = (tap % 2 ? right : 1 - right) * (tap / 2 ? below : 1 - below) * weight;
@@ -87,11 +86,12 @@ void count_points(void* queue, EvrtStream stream, Layout layout, int k, int32_t*
 
 template <int kSlice> void count_slice(void* queue, EvrtStream stream, Layout layout, int32_t* counts) {
   constexpr int kFirst[] = {0, 0, 1, 2, 4}, kEnd[] = {1, 1, 2, 4, 8};
-  clear(queue, counts + 2 * kSlice * layout.image, 2 * layout.image * sizeof(int32_t));
+  clear_halves(queue, counts + 2 * kSlice * layout.image, 2 * layout.image * sizeof(int32_t));
   for (int k = kFirst[kSlice]; k < kEnd[kSlice]; ++k) count_points<kSlice>(queue, stream, layout, k, counts);
 }
 
-// Sums the Lucas-Kanade products of one polarity over each cell.
+// Sums the Lucas-Kanade products of one polarity over each cell. Their border is never written.
+template <bool kFirst>
 void add_products(void* queue, EvrtStream stream, Layout layout, const float* mean, const float* change,
                   float* products) {
   for_each_pixel(queue, stream.columns, stream.rows, EVRT_LAMBDA(int x, int y) {
@@ -111,7 +111,8 @@ void add_products(void* queue, EvrtStream stream, Layout layout, const float* me
       sums[kBoth] += level * level - 0.25f * gt * gt, sums[kEither] += level * level + 0.25f * gt * gt;
     }
     EVRT_UNROLL
-    for (int k = 0; k < kProducts; ++k) products[k * layout.cells + cell] += sums[k];
+    for (int k = 0; k < kProducts; ++k)
+      products[k * layout.cells + cell] = kFirst ? sums[k] : products[k * layout.cells + cell] + sums[k];
   });
 }
 
@@ -147,10 +148,10 @@ template <int kComparison>
 void compare(void* queue, EvrtStream stream, Layout layout, const int32_t* counts, const Sides* sides, float* work,
              float* features) {
   float *mean = work, *change = mean + layout.image, *products = change + layout.image;
-  clear(queue, products, kProducts * layout.cells * sizeof(float));
   for (int polarity = 0; polarity < 2; ++polarity) {
     const int32_t* slices = counts + polarity * layout.image;
-    for_each(queue, layout.image, EVRT_LAMBDA(int i) {
+    for_each_pixel(queue, 4 * layout.stride, stream.rows + 2, EVRT_LAMBDA(int x, int y) {
+      const int i = layout.entry(x, 2 * y);
       int32_t newer = 0;
       constexpr int kFirst = kComparison ? 0 : 1, kLast = kComparison ? kComparison : 1;
       EVRT_UNROLL
@@ -159,7 +160,7 @@ void compare(void* queue, EvrtStream stream, Layout layout, const int32_t* count
       const float b = slices[2 * (kComparison ? kComparison + 1 : 0) * layout.image + i] * sides[kComparison].older;
       mean[i] = 0.5f * (a + b), change[i] = a - b;
     });
-    add_products(queue, stream, layout, mean, change, products);
+    (polarity ? add_products<false> : add_products<true>)(queue, stream, layout, mean, change, products);
   }
   solve_shifts<kComparison>(queue, stream, layout, products, sides + kComparison, features);
 }
@@ -191,13 +192,12 @@ int evrt_motion_features(void* queue, EvrtStream stream, int32_t* counts, float*
     const int slice = image < 6 ? image / 2 : image - 3;
     const int32_t* first = counts + (image < 6 ? image : 2 * slice) * layout.image;
     const int32_t* second = image < 6 ? first : first + layout.image;
-    for_each_pixel(queue, stream.columns, stream.rows, EVRT_LAMBDA(int x, int y) {
-      EVRT_UNROLL
-      for (int k = 0; k < 4; ++k) {
-        const int entry = layout.corner(x, y) + layout.entry(k % 2, k / 2);
-        const float count = (first[entry] + second[entry]) * 0.5f * sides[greater(slice - 1, 0)].older;
-        features[(4 * image + k) * plane + y * stream.columns + x] = compress(count);
-      }
+    for_each_pixel(queue, stream.columns, 2 * stream.rows, EVRT_LAMBDA(int x, int y) {
+      const float scale = 0.5f * sides[greater(slice - 1, 0)].older;
+      const int entry = layout.entry(2 * x + 2, y + 2);
+      float* out = features + (4 * image + y % 2 * 2) * plane + y / 2 * stream.columns + x;
+      out[0] = compress((first[entry] + second[entry]) * scale);
+      out[plane] = compress((first[entry + 1] + second[entry + 1]) * scale);
     });
   }
   compare<0>(queue, stream, layout, counts, sides, work, features);

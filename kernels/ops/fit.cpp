@@ -110,7 +110,7 @@ int evrt_fit_search(void* queue, EvrtPoints set, float cell, float* motion) {
   // Four images of bytes, for two quarters of a unit and two polarities.
   uint8_t* images = (uint8_t*)set.canvas;
   // Lists the entries of `images` under the batch's points from one half of the unit.
-  const auto locate = EVRT_LAMBDA(Batch batch, int half, int32_t* entries) {
+  const auto locate = EVRT_LAMBDA(int polarity, Batch batch, int half, int32_t* entries) {
     const PointList points(set);
     int32_t entry[kBatch], chosen[kBatch];
     EVRT_LANES
@@ -118,8 +118,8 @@ int evrt_fit_search(void* queue, EvrtPoints set, float cell, float* motion) {
       const Point point = points[batch.first + j];
       const int quarter = lesser((int)(clamp(point.t, -0.5f, 0.5f) * 4 + 2), 3);
       const int x = (int)(point.x / cell + kMargin + 0.5f), y = (int)(point.y / cell + kMargin + 0.5f);
-      entry[j] = ((2 * (quarter & 1) + point.polarity()) * rows + y) * columns + x;
-      chosen[j] = (point.tag >= 0) & (fabsf(point.t) < 0.5f) & (quarter >> 1 == half);
+      entry[j] = ((2 * polarity + (quarter & 1)) * rows + y) * columns + x;
+      chosen[j] = (fabsf(point.t) < 0.5f) & (quarter >> 1 == half);
     }
     const int count = list_chosen(chosen, batch.size, entries);
     for (int j = 0; j < count; ++j) entries[j] = entry[entries[j]];
@@ -127,14 +127,14 @@ int evrt_fit_search(void* queue, EvrtPoints set, float cell, float* motion) {
   };
   clear(queue, images, 4 * columns * rows);
   clear(queue, set.work, kSide * kSide * sizeof(int64_t));
-  scatter_batches(queue, set.count, EVRT_LAMBDA(Batch batch) {
+  scatter_points(queue, set, EVRT_LAMBDA(int polarity, Batch batch) {
     int32_t entries[kBatch];
-    for (int j = 0, count = locate(batch, 0, entries); j < count; ++j) images[entries[j]] = 1;
+    for (int j = 0, count = locate(polarity, batch, 0, entries); j < count; ++j) images[entries[j]] = 1;
   });
-  sum_batches<kSide * kSide>(queue, set.count, set.work, EVRT_LAMBDA(Batch batch, int64_t* scores) {
+  sum_points<kSide * kSide>(queue, set, set.work, EVRT_LAMBDA(int polarity, Batch batch, int64_t* scores) {
     static_assert(kBatch < 256, "a batch's score is a byte");
     int32_t entries[kBatch];
-    const int count = locate(batch, 1, entries);
+    const int count = locate(polarity, batch, 1, entries);
     for (int row = 0; row < kSide; ++row) {
       uint8_t met[32] = {};  // A whole vector, of which kSide count.
       for (int j = 0; j < count; ++j) {

@@ -36,7 +36,7 @@ int evrt_remember(void* queue, EvrtStream stream) {
     for (int k = kSlots - 1; k > 0; --k) {
       EvrtSlot& slot = history.slots[k] = history.slots[k - 1];
       slot.age += frame.elapsed;
-      if (slot.age > kOldest) slot.count = 0;
+      if (slot.age > kOldest) slot.count = slot.kept[0] = slot.kept[1] = 0;
     }
     EvrtSlot& slot = history.slots[0];
     const auto time_of = [&](int i) {
@@ -47,7 +47,8 @@ int evrt_remember(void* queue, EvrtStream stream) {
     const float first = time_of(0), last = time_of(frame.count - 1);
     slot.count = lesser(frame.count, stream.capacity);
     slot.weight = (float)frame.count / slot.count;
-    slot.age = 0;
+    slot.age = slot.kept[0] = slot.kept[1] = 0;
+    history.halves[0] = frame.count / 2, history.halves[1] = frame.count - history.halves[0];
     slot.cover = last - first;
     slot.middle = 0.5f * (first + last);
     const float* m = slot.motion;
@@ -62,24 +63,26 @@ int evrt_remember(void* queue, EvrtStream stream) {
     for (int j = 0; j < batch.size; ++j) pixels[j] = pixel_of(stream, on_canvas(stream, events, j));
     for (int j = 0; j < batch.size; ++j) atomic_add(stream.activity + pixels[j], kActivity);
   });
-  scatter_batches(queue, slot_count(stream, 0), EVRT_LAMBDA(Batch batch) {
+  scatter_batches(queue, &stream.history->slots[0].count, EVRT_LAMBDA(Batch batch) {
     const EvrtFrame frame = *stream.frame;
-    const PointList points = slot_points(stream, 0);
     const float step = stream.history->slots[0].weight;
+    int32_t numbers[kBatch], pixels[kBatch], cool[kBatch], chosen[kBatch];
     EventBatch events;
-    int32_t pixels[kBatch];
-    for (int j = 0; j < batch.size; ++j) {
-      const int i = lesser((int)((batch.first + j) * step), frame.count - 1);
-      events.set(j, ((const Event*)stream.events)[i], frame.t_start);
-    }
+    PointBatch points;
+    EVRT_LANES
+    for (int j = 0; j < batch.size; ++j) numbers[j] = lesser((int)((batch.first + j) * step), frame.count - 1);
+    for (int j = 0; j < batch.size; ++j) events.set(j, ((const Event*)stream.events)[numbers[j]], frame.t_start);
     EVRT_LANES
     for (int j = 0; j < batch.size; ++j) {
       const Point point = on_canvas(stream, events, j);
-      points.set(batch.first + j, point);
-      pixels[j] = pixel_of(stream, point);
+      points.set(j, {point.x, point.y, point.t, batch.first + j});
+      pixels[j] = pixel_of(stream, point), cool[j] = 1;
     }
-    for (int j = 0; j < batch.size; ++j)
-      if (is_hot(stream, pixels[j])) points.tag[batch.first + j] = kIdle;
+    drop_hot(stream, pixels, batch.size, cool);
+    for (int polarity = 0; polarity < 2; ++polarity) {
+      for (int j = 0; j < batch.size; ++j) chosen[j] = cool[j] & (events.polarity[j] == polarity);
+      points.append(chosen, batch.size, slot_points(stream, 0), polarity, stream.history->slots[0].kept + polarity);
+    }
   });
   return status();
 }
@@ -93,43 +96,39 @@ int evrt_background_points(void* queue, EvrtStream stream, int32_t newest_only, 
     for (int k = 0; k < slot; ++k) before += stream.history->slots[k].cover;
     return before < stream.history->span - 0.5f;
   };
-  clear(queue, set.count, sizeof(int32_t));
-  int32_t* tile_points = (int32_t*)set.sums;
-  clear(queue, tile_points, set.groups * sizeof(int32_t));
   int32_t* counts = (int32_t*)set.work;
   once(queue, EVRT_LAMBDA() {
-    for (int k = 0; k < slots; ++k) counts[k] = wanted(k) ? stream.history->slots[k].count : 0;
+    for (int k = 0; k < 2 * slots; ++k) counts[k] = wanted(k / 2) ? stream.history->slots[k / 2].kept[k % 2] : 0;
   });
+  const auto scatter_wanted = [&](int slot, auto body) {
+    scatter_ends(queue, counts + 2 * slot, counts + 2 * slot + 1, stream.capacity, body);
+  };
+  clear_sums(queue, set);
   for (int slot = 0; slot < slots; ++slot)
-    scatter_batches(queue, counts + slot, EVRT_LAMBDA(Batch batch) {
+    scatter_wanted(slot, EVRT_LAMBDA(int polarity, Batch batch) {
       const PointList points = slot_points(stream, slot);
-      int32_t tiles[kBatch], active[kBatch];
+      int32_t tiles[kBatch];
+      EVRT_LANES
+      for (int j = 0; j < batch.size; ++j) tiles[j] = tile_of(set, points.x[batch.first + j], points.y[batch.first + j]);
+      for (int j = 0; j < batch.size; ++j) atomic_add((int32_t*)sums_of(set, polarity) + tiles[j], 1);
+    });
+  int32_t* tile_points = (int32_t*)set.sums;
+  for_each(queue, set.groups, EVRT_LAMBDA(int i) { tile_points[i] += ((const int32_t*)sums_of(set, 1))[i]; });
+  empty(queue, set);
+  for (int slot = 0; slot < slots; ++slot)
+    scatter_wanted(slot, EVRT_LAMBDA(int polarity, Batch batch) {
+      const PointList points = slot_points(stream, slot);
+      const float age = stream.history->slots[slot].age;
+      PointBatch taken;
+      int32_t chosen[kBatch];
       EVRT_LANES
       for (int j = 0; j < batch.size; ++j) {
         const Point point = points[batch.first + j];
-        tiles[j] = tile_of(set, point.x, point.y), active[j] = point.tag >= 0;
+        const int number = slot * stream.capacity + point.tag, tile = tile_of(set, point.x, point.y);
+        chosen[j] = lot(number) * tile_points[tile] < most;
+        taken.set(j, dithered({point.x, point.y, point.t - age, tile}, number, 1.f / stream.scale));
       }
-      for (int j = 0; j < batch.size; ++j) atomic_add(tile_points + tiles[j], active[j]);
-    });
-  for (int slot = 0; slot < slots; ++slot)
-    scatter_batches(queue, counts + slot, EVRT_LAMBDA(Batch batch) {
-      const PointList points = slot_points(stream, slot), taken(set);
-      const float age = stream.history->slots[slot].age;
-      float planes[3][kBatch];
-      int32_t tags[kBatch], chosen[kBatch], list[kBatch];
-      EVRT_LANES
-      for (int j = 0; j < batch.size; ++j) {
-        const uint32_t number = slot * stream.capacity + batch.first + j;
-        const Point point = points[batch.first + j], moved = dithered(point, number, 1.f / stream.scale);
-        const int tile = tile_of(set, point.x, point.y);
-        chosen[j] = (point.tag >= 0) & (lot(number) * tile_points[tile] < most);
-        planes[0][j] = moved.x, planes[1][j] = moved.y, planes[2][j] = point.t - age, tags[j] = 2 * tile + point.tag;
-      }
-      const int count = list_chosen(chosen, batch.size, list), first = count ? atomic_add(set.count, count) : 0;
-      for (int k = 0; k < count; ++k) {
-        const int j = list[k];
-        taken.set(first + k, {planes[0][j], planes[1][j], planes[2][j], tags[j]});
-      }
+      taken.append(chosen, batch.size, PointList(set), polarity, count_of(set, polarity));
     });
   return status();
 }

@@ -4,7 +4,8 @@
 using namespace evrt;
 
 int evrt_label_events(void* queue, EvrtStream stream, EvrtObjects objects, uint8_t* labels) {
-  scatter_events(queue, stream, EVRT_LAMBDA(Batch batch, const EventBatch& events) {
+  for_each(queue, kObjects, EVRT_LAMBDA(int k) { tally_of(objects).later[k] = tally_of(objects).objects[k]; });
+  scatter_event_halves(queue, stream, EVRT_LAMBDA(int half, Batch batch, const EventBatch& events) {
     const EvrtSlot slot = stream.history->slots[0];
     float chances[kBatch];
     int32_t owners[kBatch], pixels[kBatch], list[kBatch];
@@ -17,16 +18,22 @@ int evrt_label_events(void* queue, EvrtStream stream, EvrtObjects objects, uint8
       odds *= odds, odds *= odds, odds *= odds;
       owners[j] = reading.object, chances[j] = odds / (1 + odds), pixels[j] = pixel_of(stream, point);
     }
+    drop_hot(stream, pixels, batch.size, owners);
     for (int j = 0; j < batch.size; ++j) labels[batch.first + j] = 0;
     for (int k = 0, count = list_chosen(owners, batch.size, list); k < count; ++k) {
       const int j = list[k];
-      if (is_hot(stream, pixels[j])) continue;
       labels[batch.first + j] = (uint8_t)owners[j];
-      Tally::Object& object = tally_of(objects).objects[owners[j]];
+      Tally::Object& object = (half ? tally_of(objects).later : tally_of(objects).objects)[owners[j]];
       atomic_add(&object.events, 1), atomic_add(&object.chance, to_fixed(chances[j]));
       atomic_max(&object.left, -events.x(j)), atomic_max(&object.top, -events.y(j));
       atomic_max(&object.right, events.x(j)), atomic_max(&object.bottom, events.y(j));
     }
+  });
+  for_each(queue, kObjects, EVRT_LAMBDA(int k) {
+    Tally::Object &all = tally_of(objects).objects[k], &later = tally_of(objects).later[k];
+    all.events += later.events, all.chance += later.chance;
+    all.left = greater(all.left, later.left), all.top = greater(all.top, later.top);
+    all.right = greater(all.right, later.right), all.bottom = greater(all.bottom, later.bottom);
   });
   return status();
 }
@@ -59,7 +66,7 @@ int evrt_report(void* queue, EvrtStream stream, EvrtObjects objects, EvrtRow* ro
                      (uint32_t)occluder};
     }
   });
-  scatter_events(queue, stream, EVRT_LAMBDA(Batch batch, const EventBatch& events) {
+  scatter_event_halves(queue, stream, EVRT_LAMBDA(int, Batch batch, const EventBatch& events) {
     const EvrtSlot slot = stream.history->slots[0];
     int32_t owners[kBatch], list[kBatch];
     EVRT_LANES

@@ -7,13 +7,13 @@ using namespace evrt;
 constexpr int kFitSlots = 3;
 
 int evrt_object_points(void* queue, EvrtStream stream, EvrtObjects objects, int32_t most, EvrtPoints set) {
-  clear(queue, set.count, sizeof(int32_t));
+  empty(queue, set);
   for (int k = 0; k < kFitSlots; ++k)
-    scatter_batches(queue, slot_count(stream, k), EVRT_LAMBDA(Batch batch) {
+    scatter_slot(queue, stream, k, EVRT_LAMBDA(int polarity, Batch batch) {
       const EvrtSlot slot = stream.history->slots[k];
       if (slot.age > kFitSlots) return;
       const PointList points = slot_points(stream, k), taken(set);
-      const uint32_t number = k * stream.capacity + batch.first;
+      const uint32_t number = k * stream.capacity;
       const float per_event = kFitSlots / stream.history->slots[0].weight;
       const Tally::Object* tallies = tally_of(objects).objects;
       float x[kBatch], y[kBatch], lots[kBatch];
@@ -24,7 +24,7 @@ int evrt_object_points(void* queue, EvrtStream stream, EvrtObjects objects, int3
         const Vector place = carried(stream, slot, point);
         const int column = (int)clamp(place.x / kCell, 0.f, stream.columns - 1.f);
         cells[j] = (int)clamp(place.y / kCell, 0.f, stream.rows - 1.f) * stream.columns + column;
-        x[j] = place.x, y[j] = place.y, lots[j] = point.tag >= 0 ? lot(number + j) * per_event : INFINITY;
+        x[j] = place.x, y[j] = place.y, lots[j] = lot(number + point.tag) * per_event;
       }
       for (int j = 0; j < batch.size; ++j) {
         const int object = objects.instances[cells[j]];
@@ -45,12 +45,12 @@ int evrt_object_points(void* queue, EvrtStream stream, EvrtObjects objects, int3
       EVRT_LANES
       for (int n = 0; n < candidates; ++n)
         chosen[n] = read_mask(stream, objects, {now_x[n], now_y[n]}, phase[n]).object == wanted[n];
-      const int count = list_chosen(chosen, candidates, kept), first = count ? atomic_add(set.count, count) : 0;
+      const int count = list_chosen(chosen, candidates, kept);
+      const int first = taken.extend(polarity, count_of(set, polarity), count);
       for (int n = 0; n < count; ++n) {
-        const int j = list[kept[n]];
-        Point point = dithered(points[batch.first + j], number + j, 1.f / stream.scale);
-        point.t -= slot.age, point.tag += 2 * owners[j];
-        taken.set(first + n, point);
+        const Point point = points[batch.first + list[kept[n]]];
+        const Point own = {point.x, point.y, point.t - slot.age, wanted[kept[n]]};
+        taken.set(first + n, dithered(own, number + point.tag, 1.f / stream.scale));
       }
     });
   return status();

@@ -16,7 +16,7 @@ struct Tally {
     int32_t left, top, right, bottom;  // Left and top are negated, so that all four are maxima.
     int32_t whole;                     // The object that this piece is a part of.
     int32_t row;
-  } objects[kObjects];
+  } objects[kObjects], later[kObjects];  // `later` counts the second half of the events, for a while.
   struct Contact {
     int32_t length;
     int32_t rise;  // How much higher the field is on the first object's side, summed in units of 1/256.

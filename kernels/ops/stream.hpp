@@ -8,18 +8,21 @@ namespace evrt {
 constexpr int kSlots = 8;
 constexpr int kCell = 4;  // Canvas px.
 
-// The number of points in a slot, for a loop over them.
-inline const int32_t* slot_count(const EvrtStream& stream, int slot) { return &stream.history->slots[slot].count; }
-
 EVRT_FN PointList slot_points(const EvrtStream& stream, int slot) {
   return {stream.points + (stream.history->newest + slot) % kSlots * 4 * stream.capacity, stream.capacity};
+}
+
+// `scatter_ends` over body(polarity, batch), for a slot's points.
+template <class F> void scatter_slot(void* queue, const EvrtStream& stream, int slot, F body) {
+  const int32_t* kept = stream.history->slots[slot].kept;
+  scatter_ends(queue, kept, kept + 1, stream.capacity, body);
 }
 
 // An event on the canvas, at a time from -1 to 0 that counts from its window's end.
 EVRT_FN Point on_canvas(const EvrtStream& stream, const EventBatch& events, int j) {
   const float shrink = 1.f / stream.scale;
   return {(events.x(j) + 0.5f) * shrink - 0.5f, (events.y(j) + 0.5f) * shrink - 0.5f,
-          events.t[j] * (1.f / stream.window_us) - 1, events.polarity[j]};
+          events.t[j] * (1.f / stream.window_us) - 1, 0};
 }
 
 // `scatter_batches` over body(batch, events), for all of the window's events.
@@ -28,6 +31,16 @@ template <class F> void scatter_events(void* queue, EvrtStream stream, F body) {
     EventBatch events;
     events.read(stream.events, batch, stream.frame->t_start);
     body(batch, events);
+  });
+}
+
+// The same over body(half, batch, events), for the window's earlier and later events side by side.
+template <class F> void scatter_event_halves(void* queue, EvrtStream stream, F body) {
+  const int32_t* halves = stream.history->halves;
+  scatter_ends(queue, halves, halves + 1, &stream.frame->count, EVRT_LAMBDA(int half, Batch batch) {
+    EventBatch events;
+    events.read(stream.events, batch, stream.frame->t_start);
+    body(half, batch, events);
   });
 }
 
@@ -48,11 +61,32 @@ EVRT_FN int pixel_of(const EvrtStream& stream, Point point) {
 // An event adds kActivity to its pixel, and an eighth of the count fades in each window.
 constexpr int kActivity = 64;
 
-// Whether a pixel keeps firing, and more than its eight neighbours together. No edge of a scene does that.
+// Whether the square 3 px around a pixel is all but silent. Whatever moves leaves its trail there.
+EVRT_FN bool is_island(const EvrtStream& stream, int pixel) {
+  const int pitch = stream.width + 2, last = pitch * (stream.height + 2) - 1;
+  int64_t room = stream.activity[pixel] / 4;
+  for (int k = -3; k < 3 && room > 0; ++k) {
+    const int steps[4] = {k - 3 * pitch, 3 * pitch - k, 3 + k * pitch, -3 - k * pitch};
+    for (int step : steps) room -= stream.activity[clamp(pixel + step, 0, last)];
+  }
+  return room > 0;
+}
+
+// Whether a busy pixel fires more than its eight neighbours together, or in a clump with nothing around it.
+// No edge of a scene does that.
 EVRT_FN bool is_hot(const EvrtStream& stream, int pixel) {
   const int32_t *at = stream.activity + pixel, *above = at - stream.width - 2, *below = at + stream.width + 2;
   const int64_t around = (int64_t)above[-1] + above[0] + above[1] + at[-1] + at[1] + below[-1] + below[0] + below[1];
-  return *at > greater<int64_t>(around, 5 * kActivity * stream.scale - 1);
+  return *at > around || is_island(stream, pixel);
+}
+
+// Sets to zero the entries of `chosen` whose pixels are hot. Only those that keep firing are looked at closely.
+EVRT_FN void drop_hot(const EvrtStream& stream, const int32_t* pixels, int size, int32_t* chosen) {
+  const int busy = 5 * kActivity * stream.scale;
+  int32_t suspect[kBatch], list[kBatch];
+  for (int j = 0; j < size; ++j) suspect[j] = (chosen[j] != 0) & (stream.activity[pixels[j]] >= busy);
+  for (int k = 0, count = list_chosen(suspect, size, list); k < count; ++k)
+    if (is_hot(stream, pixels[list[k]])) chosen[list[k]] = 0;
 }
 
 }  // namespace evrt

@@ -35,7 +35,7 @@ def motion_buffer(device: Device) -> Buffer:
 
 
 def point_list(device: Device, capacity: int) -> Buffer:
-    """Four planes: x, y, t and, as int32, twice the group plus the polarity."""
+    """Four planes: x, y, t and, as int32, the group. OFF points come first, and ON points last."""
     return device.buffer((4, capacity), np.float32)
 
 
@@ -47,9 +47,8 @@ def to_motion(numbers: np.ndarray, unit_us: float, scale: float = 1) -> Motion:
 
 def event_run(events: Buffer, times: np.ndarray, sensor: Sensor, first: int = 0) -> dict[str, Any]:
     """An EvrtEvents for the events of a buffer from number `first` on, whose sorted times are given."""
-    start = Buffer(events.host[first:], events.address + first * events.host.itemsize, events)
     return {
-        "events": start,
+        "events": events.rows(first),
         "count": len(times),
         "width": sensor[0],
         "height": sensor[1],
@@ -76,13 +75,14 @@ class PointSet:
         groups = groups or math.ceil(width / tile) * math.ceil(height / tile)
         canvas = native.library("ops", device.build, "ops").evrt_canvas_size(width, height, finest_cell)
         self.device = device
-        self.sums = device.buffer((groups, SUMS), np.int64)
+        sums = device.buffer((2 * groups + 2, SUMS), np.int64)
+        self.sums = sums.rows(0, groups)
         self.fields: dict[str, Any] = {
             "points": point_list(device, capacity),
             "capacity": capacity,
-            "count": device.buffer(1, np.int32),
+            "counts": device.buffer(32, np.int32),
             "canvas": device.buffer(canvas, np.int32),
-            "sums": self.sums,
+            "sums": sums,
             "work": device.buffer(320, np.int64),
             "spread": device.buffer(1, np.float32),
             "width": width,

@@ -31,6 +31,10 @@ class Buffer:
     owner: object = None
     """Keeps the device memory alive."""
 
+    def rows(self, first: int, end: int | None = None) -> "Buffer":
+        """A stretch of the same memory."""
+        return Buffer(self.host[first:end], self.address + first * self.host.strides[0], self)
+
 
 class Rehearsal(NamedTuple):
     """Makes a device's method again on another device, to see what its models are fed."""

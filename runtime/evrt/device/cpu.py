@@ -74,6 +74,9 @@ class CpuDevice(Device):
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self.threads
         options.log_severity_level = 3
+        # Its threads and the kernels' take turns on the same cores, so neither may spin while the other works.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        rest = native.library("ops", self.build, "ops").evrt_rest
         try:
             # With its sizes known, ONNX Runtime folds sums and ReLUs into the convolutions.
             for axis, size in _free_axes(bundle, tensors).items():
@@ -88,6 +91,7 @@ class CpuDevice(Device):
             bind(name, "cpu", 0, buffer.host.dtype, buffer.host.shape, buffer.address)
 
         def step(_alive: object = tuple(tensors.values())) -> None:
+            rest()
             session.run_with_iobinding(binding)
 
         return step

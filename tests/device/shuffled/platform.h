@@ -3,12 +3,14 @@
 
 #define EVRT_BATCH 1
 #define scatter ordered_scatter
+#define scatter_halves ordered_scatter_halves
 #define for_each ordered_for_each
 #define for_each_task ordered_for_each_task
 #define for_each_pixel ordered_for_each_pixel
 #define sum ordered_sum
 #include_next "platform.h"
 #undef scatter
+#undef scatter_halves
 #undef for_each
 #undef for_each_task
 #undef for_each_pixel
@@ -21,6 +23,10 @@ template <class F> void scatter(void*, Count count, F body) {
   static uint32_t loops = 0;
   const uint64_t start = ++loops * 2654435761u, n = greater(count.get(), 0);
   for (uint64_t i = 0; i < n; ++i) body((int)((start + i * 2654435761u) % n));
+}
+template <class F> void scatter_halves(void* queue, Count first, Count second, F body) {
+  const int n = first.get();
+  scatter(queue, n + second.get(), [&](int i) { i < n ? body(0, i) : body(1, i - n); });
 }
 template <class F> void for_each(void* queue, Count count, F body) { scatter(queue, count, body); }
 template <class F> void for_each_task(void* queue, Count count, F body) { scatter(queue, count, body); }
