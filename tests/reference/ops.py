@@ -74,14 +74,19 @@ def contrast(places, times, polarities, motion, size, cell):
 
 
 def _cool(windows, size):
-    """For windows from the newest, without the events of pixels that keep firing more than all their neighbours."""
-    activity, kept = np.zeros((size[1] + 2, size[0] + 2), int), []
+    """Windows from the newest, without the events of hot pixels: those that keep firing, and more than all their
+    neighbours or four times as much as the square 3 px around them."""
+    activity, kept = np.zeros((size[1] + 6, size[0] + 6), int), []
+    steps = [(dy, dx) for dy in range(-3, 4) for dx in range(-3, 4)]
     for window in windows[::-1]:
-        y, x = window["y"].astype(int) + 1, window["x"].astype(int) + 1
+        y, x = window["y"].astype(int) + 3, window["x"].astype(int) + 3
         activity = activity * 7 // 8
         np.add.at(activity, (y, x), 64)
-        around = sum(activity[y + dy, x + dx] for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dx or dy)
-        kept.insert(0, window[(activity[y, x] < 5 * 64) | (activity[y, x] <= around)])
+        own, near, far = (
+            sum(activity[y + dy, x + dx] for dy, dx in steps if max(abs(dy), abs(dx)) == ring)
+            for ring in (0, 1, 3)
+        )
+        kept.insert(0, window[(own < 5 * 64) | ((own <= near) & (own // 4 <= far))])
     return kept
 
 
