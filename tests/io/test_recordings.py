@@ -106,3 +106,10 @@ def test_a_damaged_file_gives_ordered_events_or_a_clear_error(recordings, tmp_pa
             assert (np.diff(read_all(tmp_path / "damaged")["t"]) >= 0).all()
         except evrt.EvrtError as error:
             assert "damaged: " in str(error)
+
+
+@pytest.mark.parametrize("name", ["formats/driving_evt3.raw", "awkward/time_wraps_evt3.raw"])
+def test_evt3_agrees_with_the_evt3_package(recordings, name):
+    theirs = pytest.importorskip("evt3").decode_file(str(recordings / name))
+    ours = read_all(recordings / name)
+    assert all(np.array_equal(getattr(theirs, field), ours[field]) for field in "txyp")
