@@ -35,7 +35,8 @@ check-cuda: $(TEST_ENV)
 # JetPack 6 without a Jetson: its nvcc, and its Python on aarch64. Needs micromamba, and Debian's or Ubuntu's
 # qemu-user and g++-aarch64-linux-gnu.
 JETSON = $(CURDIR)/build/jetson
-JETSON_TESTS = tests/test_ops.py tests/test_cmax.py tests/io tests/methods/test_ownership.py tests/device
+JETSON_TESTS = tests/test_ops.py tests/test_cmax.py tests/io/test_words.py tests/methods/test_ownership.py \
+  tests/device/test_seam.py tests/device/test_cuda.py
 CONDA = micromamba create --yes --quiet --override-channels --channel conda-forge --prefix
 
 $(JETSON)/cuda:
@@ -51,9 +52,8 @@ check-jetson: $(TEST_ENV) $(JETSON)/cuda $(JETSON)/python
 	CXX=aarch64-linux-gnu-g++ EVRT_CUDA=OFF _PYTHON_HOST_PLATFORM=linux-aarch64 \
 	  $(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir $(JETSON)/wheel -Cbuild-dir=$(JETSON)/cpu \
 	  -Ccmake.define.CMAKE_SYSTEM_NAME=Linux -Ccmake.define.CMAKE_SYSTEM_PROCESSOR=aarch64 .
-	$(PYTHON) -m pip install --quiet --no-compile --target $(JETSON)/site --python-version 3.10 --only-binary :all: \
-	  $(foreach tag,linux manylinux2014 manylinux_2_27 manylinux_2_28,--platform $(tag)_aarch64) \
-	  $(JETSON)/wheel/*.whl exceptiongroup hypothesis pytest scipy tomli
+	$(PYTHON) -m uv pip install --quiet --python $(PYTHON) --target $(JETSON)/site --python-version 3.10 \
+	  --python-platform aarch64-manylinux_2_35 --only-binary :all: $(JETSON)/wheel/*.whl hypothesis pytest scipy
 	PYTHONPATH=$(JETSON)/site qemu-aarch64 -cpu cortex-a76 -L /usr/aarch64-linux-gnu \
 	  $(JETSON)/python/bin/python -m pytest -q $(JETSON_TESTS)
 

@@ -15,7 +15,7 @@ from evrt_export import stretches
 from evrt_export.stretches import Trial
 from evrt_export.teacher import model_labelled
 
-LEAST_WINDOWS = 24
+LEAST_WINDOWS = 16
 _MOST_WINDOWS = 4000
 _MOST_TAUGHT_WINDOWS = 800  # Each is segmented in eight ways.
 _MOST_BYTES = 2 << 30

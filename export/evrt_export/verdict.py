@@ -76,13 +76,17 @@ class Comparison:
         return None
 
     def report(self) -> dict[str, Any]:
-        def pairs(before: Score, after: Score) -> dict[str, dict[str, float]]:
-            rows = zip(Score._fields, before, after, strict=True)
-            return {name: {"before": old, "after": new} for name, old, new in rows if not math.isnan(old)}
-
+        rows = zip(Score._fields, self.before, self.after, strict=True)
         return {
             "better": self.objection is None,
             "model_labelled": self.model_labelled,
-            "held_back": pairs(self.before, self.after),
-            "built_in": pairs(self.built_in_before, self.built_in_after),
+            "held_back": {
+                name: {"before": old, "after": new} for name, old, new in rows if not math.isnan(old)
+            },
+            "built_in": {
+                "event_iou": {
+                    "before": self.built_in_before.event_iou,
+                    "after": self.built_in_after.event_iou,
+                }
+            },
         }

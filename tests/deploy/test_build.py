@@ -18,6 +18,7 @@ from evrt.deploy.build import rehearsal_for
 from evrt.deploy.engines import Engines
 from evrt.deploy.tensorrt import GraphError, find_tensorrt
 from evrt.device.cuda import gpu
+from evrt.errors import InputError
 from evrt.scenes import simulate
 from fake_cuda import toy
 from reference.tensorrt_10_3 import refusals
@@ -104,6 +105,16 @@ def test_calibration_sees_the_recurrent_state_running():
     assert bundle.state
     for name in bundle.state:
         assert [feed[name].any() for feed in feeds] == [False, True, True, True, True]
+
+
+def test_a_model_that_its_method_never_reaches(monkeypatch):
+    bundle = bundles.load()
+    rehearsal = rehearsal_for(bundle, SENSOR)
+    arguments = bundle, *samples.bindings(bundle, rehearsal), rehearsal, 2
+    monkeypatch.setattr("evrt.methods.ownership.method.Ownership.process", lambda self, span: [])
+    assert [feed["features"].any() for feed in samples.feeds(*arguments)] == [True, True]
+    with pytest.raises(InputError, match="Nothing in the recordings"):
+        samples.feeds(*arguments, [[simulate(0, SENSOR, 30_000).events]])
 
 
 def test_raft_is_rehearsed_without_the_rest_of_its_method(tmp_path, monkeypatch):

@@ -54,12 +54,13 @@ def feeds(
 ) -> Iterator[Feed]:
     """Up to `limit` feeds in their order, shared among the recordings, or else from built-in scenes.
 
-    A model that no method runs gets noise.
+    A model that no method runs, or that the built-in scenes never reach, gets noise.
     """
     listener = _Listener(bundle, shapes)
     method = rehearsal.create(listener) if rehearsal else None
+    noise = _noise({name: shapes[name] for name in bundle.manifest["inputs"]}, limit)
     if rehearsal is None or method is None or shapes not in listener.bindings:
-        return _noise({name: shapes[name] for name in bundle.manifest["inputs"]}, limit)
+        return noise
 
     def heard(stream: Stream) -> Iterator[Feed]:
         method.reset()
@@ -76,7 +77,12 @@ def feeds(
 
     share = -(-limit // len(recordings)) if recordings else limit
     streams = recordings or _scenes(rehearsal.sensor, limit)
-    return islice(chain.from_iterable(islice(heard(stream), share) for stream in streams), limit)
+    found = islice(chain.from_iterable(islice(heard(stream), share) for stream in streams), limit)
+    if first := next(found, None):
+        return chain([first], found)
+    if recordings:
+        raise InputError("Nothing in the recordings makes the method run this model. Calibrate on others.")
+    return noise
 
 
 def spans(stream: Stream, window_us: int) -> Iterator[Span]:
