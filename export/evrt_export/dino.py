@@ -2,6 +2,7 @@
 
 import copy
 from pathlib import Path
+from typing import Any, cast
 
 import timm
 import torch
@@ -29,7 +30,7 @@ class PatchFeatures(nn.Module):
 
     def __init__(self, vit: VisionTransformer) -> None:
         super().__init__()
-        self.vit = vit.eval().requires_grad_(False)
+        self.vit: Any = vit.eval().requires_grad_(False)
         self.patch = vit.patch_embed.patch_size[0]
         self.tuned: nn.Module | None = None
         colours = getattr(vit, "pretrained_cfg", {"mean": (0.5,) * 3, "std": (0.5,) * 3})
@@ -77,7 +78,11 @@ def load_vit(name: str = DEFAULT_VIT, checkpoint: Path | None = None) -> VisionT
         vit = timm.create_model(name, num_classes=0)
     except (RuntimeError, ValueError, AssertionError) as error:
         raise InputError(f"timm has no model '{name}'. Name a ViT, such as {DEFAULT_VIT}.") from error
-    if not isinstance(vit, VisionTransformer) or not isinstance(vit.patch_embed, timm.layers.PatchEmbed):
+    if not (
+        isinstance(vit, VisionTransformer)
+        and isinstance(vit.patch_embed, timm.layers.PatchEmbed)
+        and vit.pos_embed is not None
+    ):
         raise InputError(f"{name} is not a plain vision transformer. Name one, such as {DEFAULT_VIT}.")
     if checkpoint:
         weights = checkpoint_filter_fn(read_weights(checkpoint), vit)
@@ -85,7 +90,7 @@ def load_vit(name: str = DEFAULT_VIT, checkpoint: Path | None = None) -> VisionT
         load_weights(vit, backbone, f"{checkpoint} does not hold a {name}. Name its model with --backbone.")
         return vit
     try:
-        return timm.create_model(name, pretrained=True, num_classes=0)
+        return cast(VisionTransformer, timm.create_model(name, pretrained=True, num_classes=0))
     except Exception as error:  # The hub's and its HTTP client's errors share no base class.
         raise MissingError(
             f"The weights of timm/{name} did not download from Hugging Face ({type(error).__name__}).\n"

@@ -33,7 +33,9 @@ int evrt_sharpness(void* queue, const float* image, int width, int height, float
     smooth[y * width + x] = kMiddle * across(y) + kSide * (across(y - 1) + across(y + 1));
   });
   for_each_pixel(queue, width, height, EVRT_LAMBDA(int x, int y) {
-    auto at = [&](int dx, int dy) { return smooth[clamp(y + dy, 0, height - 1) * width + clamp(x + dx, 0, width - 1)]; };
+    auto at = [&](int dx, int dy) {
+      return smooth[clamp(y + dy, 0, height - 1) * width + clamp(x + dx, 0, width - 1)];
+    };
     const float falling = at(1, 1) - at(-1, -1), rising = at(1, -1) - at(-1, 1);
     const float gx = falling + rising + 2 * (at(1, 0) - at(-1, 0)), gy = falling - rising + 2 * (at(0, 1) - at(0, -1));
     gradient[y * width + x] = sqrtf(gx * gx + gy * gy);

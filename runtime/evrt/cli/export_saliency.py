@@ -40,9 +40,9 @@ def dino(
 ) -> None:
     """The vision transformer whose features the saliency method cuts."""
     folder = _folder(output, "dino")
-    recording = finetune and evrt.read(
-        finetune, sensor=sensor, time_unit=time_unit, start_us=start, topic=topic
-    )
+    recording = None
+    if finetune:
+        recording = evrt.read(finetune, sensor=sensor, time_unit=time_unit, start_us=start, topic=topic)
     exporter = require("evrt_export.dino", "export", "Exporting DINO")
     features = exporter.PatchFeatures(exporter.load_vit(backbone, checkpoint))
     if recording is not None:

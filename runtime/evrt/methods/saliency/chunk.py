@@ -146,7 +146,8 @@ class Chunk:
         motion = guess
         for _ in range(2):
             motion = self._crop_fitters[side].fit(self._upload, len(events), 4, guess=motion)
-        vx, vy = velocity(motion, *((np.array(self.sensor) - 1) / 2 - corner), (side, side)).tolist()
+        x, y = (np.array(self.sensor) - 1) / 2 - corner
+        vx, vy = velocity(motion, x, y, (side, side)).tolist()
         return motion._replace(vx=vx, vy=vy)
 
     def sharpness(self, picked: np.ndarray, motion: Motion) -> np.ndarray:

@@ -21,7 +21,7 @@ class Filter:
         result: Buffer | None = None,
     ) -> None:
         self._device = device
-        self._passes = []
+        self._passes: list[tuple[dict[str, object], int, int, Buffer]] = []
         for axis, matrix in matrices.items():
             before, after = shape[:axis], shape[axis + 1 :]
             shape = (*before, len(matrix), *after)

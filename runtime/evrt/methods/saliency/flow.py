@@ -132,7 +132,7 @@ class FileFlow(_DenseFlow):
         if abs(width * chunk.sensor[1] / (height * chunk.sensor[0]) - 1) > 0.05:
             raise InputError(f"The flow in {path} is {width}x{height}, which is not the sensor's shape.")
         super().__init__(chunk, (width, height))
-        self._path, self._flows = path, flows[:, ::-1] * np.int8([1, -1]) if rows_up else flows
+        self._path, self._flows = path, flows[:, ::-1] * np.array([1, -1], np.int8) if rows_up else flows
         self._flow = self._device.buffer((2, height, width), np.float32)
 
     def __call__(self, frame: Frame) -> Flow:

@@ -22,7 +22,7 @@ def label(
     x, y = events["x"].astype(np.float32), events["y"].astype(np.float32)
     velocities = velocity(ego, x, y, sensor)
     numbers, cell_numbers = np.zeros(len(events), np.int32), np.zeros(chunk.shape, np.int32)
-    rows = []
+    rows: list[tuple] = []
     for mover in movers:
         own = np.flatnonzero(chunk.under(mover.cells, mover.motion, events) & (numbers == 0))
         if not len(own):

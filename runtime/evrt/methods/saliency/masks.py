@@ -20,7 +20,7 @@ from evrt.methods.saliency.options import Options
 from evrt.methods.saliency.pictures import SurfacePainter
 from evrt.methods.saliency.propagation import MaskPropagation
 
-_EDGES = {"bilateral": BilateralSolver, "crf": DenseCrf}
+_EDGES: dict[str, type[BilateralSolver | DenseCrf]] = {"bilateral": BilateralSolver, "crf": DenseCrf}
 
 
 class Saliency:
