@@ -126,6 +126,26 @@ def test_a_cut_npy_gives_its_whole_rows(tmp_path):
         assert_same(read_all(path), EVENTS[:-2])
 
 
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+@pytest.mark.parametrize(
+    "arrays",
+    [COLUMNS, {"events": np.column_stack([T, X, Y, P])}, {"events": np.stack([X, Y, P, T])}],
+    ids=["columns", "rows", "transposed"],
+)
+def test_a_cut_npz_gives_its_whole_events(tmp_path, save, arrays):
+    save(path := tmp_path / "a.npz", **arrays, width=346, height=260)
+    data = path.read_bytes()
+    for lost, least in (30, len(T)), (400, len(T)), (5000, len(T) // 2):
+        path.write_bytes(data[:-lost])
+        with pytest.warns(EvrtWarning, match="cut short"):
+            found = read_all(path)
+        assert len(found) >= least
+        assert_same(found, EVENTS[: len(found)])
+    path.write_bytes(data[:60])
+    with pytest.raises(evrt.InputError, match="cut short"):
+        evrt.read(path)
+
+
 @pytest.mark.parametrize(
     ("extent", "last", "sensor", "dropped"),
     [

@@ -5,7 +5,7 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -14,8 +14,9 @@ import numpy as np
 from numpy.lib import format as npy
 
 from evrt.errors import InputError
+from evrt.io import cut_zip
 from evrt.io.columns import column_source, holds_events, positional_layout, separate_layout, single_layout
-from evrt.io.source import CutShort, Options, Source, choose_topic
+from evrt.io.source import Blocks, CutShort, Options, Source, choose_topic
 
 _SKIP_BYTES = 1 << 18
 
@@ -51,8 +52,9 @@ class _StoredArray:
         return run.T if axis else run.reshape(-1, *across)
 
     def small_value(self) -> np.ndarray | None:
-        count = math.prod(self.shape)
-        return self._read(0, 0, count) if 0 < count <= 3 and not self.dtype.hasobject else None
+        if not 0 < (count := math.prod(self.shape)) <= 3 or self.dtype.hasobject:
+            return None
+        return values if len(values := self._read(0, 0, count)) == count else None
 
     def _read(self, line: int, first: int, count: int) -> np.ndarray:
         if self.dtype.hasobject:
@@ -64,6 +66,29 @@ class _StoredArray:
         file.seek(self._start + first * self.dtype.itemsize)
         data = file.read(count * self.dtype.itemsize)
         return np.frombuffer(data, self.dtype, len(data) // self.dtype.itemsize)
+
+
+def _is_cut_archive(path: Path) -> bool:
+    if path.is_dir():
+        return False
+    with path.open("rb") as file:
+        return file.read(2) == b"PK" and not zipfile.is_zipfile(file)
+
+
+def _begun_arrays(path: Path, stack: ExitStack) -> Iterator[tuple[str, _StoredArray]]:
+    """The arrays of a cut archive that have their header."""
+
+    def kept_open(opener: Callable[[], IO[bytes]]) -> IO[bytes]:
+        return stack.enter_context(opener())
+
+    for name, opener in cut_zip.members(path).items():
+        with suppress(CutShort):
+            yield name.removesuffix(".npy"), _StoredArray(partial(kept_open, opener))
+
+
+def _then_cut(blocks: Callable[[], Blocks]) -> Blocks:
+    yield from blocks()
+    raise CutShort("its zip archive has no end")
 
 
 @contextmanager
@@ -79,6 +104,9 @@ def _open_arrays(path: Path) -> Iterator[dict[str, _StoredArray]]:
             return member
 
         try:
+            if _is_cut_archive(path):
+                yield dict(_begun_arrays(path, stack))
+                return
             if path.is_dir():
                 openers = {
                     name: partial(open_file, path / f"dataset_events_{name}.npy") for name in ("t", "xy", "p")
@@ -95,6 +123,7 @@ def _open_arrays(path: Path) -> Iterator[dict[str, _StoredArray]]:
 
 
 def open_source(path: Path, options: Options) -> Source:
+    is_cut = _is_cut_archive(path)
     with _open_arrays(path) as arrays:
         layout, topic, topics = separate_layout(arrays) or positional_layout(arrays, options), None, []
         if layout is None:
@@ -102,6 +131,8 @@ def open_source(path: Path, options: Options) -> Source:
                 topic = "events"
             elif topics := [name for name, array in arrays.items() if holds_events(array)]:
                 topic = choose_topic(topics, options.topic)
+            elif is_cut:
+                raise CutShort(f"its zip archive ends in {[*arrays][-1] if arrays else 'a header'}")
             else:
                 raise InputError(_why_no_events(arrays))
             layout = single_layout(arrays, topic, options)
@@ -111,10 +142,12 @@ def open_source(path: Path, options: Options) -> Source:
     if path.is_dir():
         format, unit = "EVIMO2", "s"
     else:
-        format = "NumPy .npz" if zipfile.is_zipfile(path) else "NumPy .npy"
+        format = "NumPy .npz" if is_cut or zipfile.is_zipfile(path) else "NumPy .npy"
     source = column_source(format, partial(_open_arrays, path), layout, options, small, unit)
     if source.sensor is None and len(mask_shape) == 3:
         source.sensor = mask_shape[2], mask_shape[1]  # EV-IMO's masks are as large as its sensor.
+    if is_cut:
+        source.blocks = partial(_then_cut, source.blocks)
     source.topic, source.topics = (topic if topics else None), topics
     return source
 
