@@ -83,6 +83,8 @@ def watch(
     """Run `infer`, and tell of it on stderr."""
     from evrt.inference import infer
 
+    events_done = 0
+
     def started() -> None:
         say(f"{'Listening to ' * source.live}{source.name}: {'; '.join(source.notes)}")
         window_ms = segmenter.window_us / 1000
@@ -95,7 +97,6 @@ def watch(
             on_window(window)
         update(lambda: f"{summary.duration_s:.1f} s, {count(len(window.objects), 'object')} in view")
 
-    events_done = 0
     with progress(lambda: source.share_done(events_done)) as update:
         summary = infer(source, segmenter, outputs, pace, stopped, started, saw)
     say("\n".join(f"  {line}" for line in _describe(summary, outputs)))
