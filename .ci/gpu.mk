@@ -49,7 +49,7 @@ check-jetson: export CUDACXX = $(JETSON)/cuda/bin/nvcc
 check-jetson: $(TEST_ENV) $(JETSON)/cuda $(JETSON)/python
 	$(call compile-cuda,$(JETSON)/kernels,87)
 	rm -rf $(JETSON)/wheel $(JETSON)/site
-	CXX=aarch64-linux-gnu-g++ EVRT_CUDA=OFF _PYTHON_HOST_PLATFORM=linux-aarch64 \
+	CXX=aarch64-linux-gnu-g++ EVRT_CUDA=OFF _PYTHON_HOST_PLATFORM=linux-aarch64 CMAKE_GENERATOR="Unix Makefiles" \
 	  $(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir $(JETSON)/wheel -Cbuild-dir=$(JETSON)/cpu \
 	  -Ccmake.define.CMAKE_SYSTEM_NAME=Linux -Ccmake.define.CMAKE_SYSTEM_PROCESSOR=aarch64 .
 	$(PYTHON) -m uv pip install --quiet --python $(PYTHON) --target $(JETSON)/site --python-version 3.10 \

@@ -20,16 +20,17 @@ def segmented(model: Path, scene: Scene, window_ms: float | None = None) -> np.n
 
 
 def model_labelled(model: Path, scene: Scene) -> Scene:
-    """Segments a scene in eight ways, which seldom share a mistake. An event moves if most of them say so.
+    """Segments a scene in eight ways, which seldom share a mistake. An event moves if half of them say so.
 
     Played backwards, an object is known from its first event, where the live model needs some windows to find
-    it. Longer windows show slower objects, and a mirror undoes the model's lean to one side.
+    it. Longer windows show slower objects, and a mirror undoes the model's lean to one side. Half must be
+    enough, since near each end of the scene one direction has not found the object yet.
     """
     votes = []
     for view in scene, mirrored(scene, 0):
         for window_ms in _WINDOWS_MS:
             votes += [segmented(model, view, window_ms), segmented(model, _backwards(view), window_ms)[::-1]]
-    return replace(scene, labels=(2 * np.sum(votes, 0, np.uint8) > len(votes)).astype(np.uint8))
+    return replace(scene, labels=(2 * np.sum(votes, 0, np.uint8) >= len(votes)).astype(np.uint8))
 
 
 def _backwards(scene: Scene) -> Scene:
