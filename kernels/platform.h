@@ -66,6 +66,13 @@ template <int N, class T> EVRT_FN void add_row(T* at, const T* values) {
 #endif
 }
 
+// Asks the CPU's caches for memory that will soon be read. The GPU hides that wait behind other threads.
+EVRT_FN void prefetch([[maybe_unused]] const void* at) {
+#ifndef __CUDACC__
+  __builtin_prefetch(at);
+#endif
+}
+
 // Atomic on the GPU and plain on the CPU, where `scatter` runs its body on one thread.
 #ifdef __CUDA_ARCH__
 EVRT_FN int32_t atomic_add(int32_t* at, int32_t v) { return atomicAdd(at, v); }

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from kernel_devices import each_build, get, put, put_events  # noqa: F401
 
 import evrt
 from evrt import cmax
+from kernel_devices import each_build, get, put, put_events  # noqa: F401
 from reference import ops as reference
 
 SIZE, SENSOR = (90, 70), (346, 260)

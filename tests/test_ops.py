@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kernel_devices import LEVELS, each_build, get, put, put_events  # noqa: F401
 
 import evrt
 from evrt.cmax import event_run
@@ -12,6 +11,7 @@ from evrt.device import CpuDevice
 from evrt.errors import InputError
 from evrt.methods.ownership.inputs import WINDOW_US, Inputs, default_scale
 from evrt.results import Span
+from kernel_devices import LEVELS, each_build, get, put, put_events  # noqa: F401
 from reference import ops as reference
 
 SENSOR = 61, 47

@@ -55,8 +55,24 @@ struct EventBatch {
     place[j] = event.x | (uint32_t)event.y << 16;
     polarity[j] = event.p != 0;
   }
+  // Copies the records to 16 bytes each, which lanes can then take apart.
   EVRT_FN void read(const void* events, Batch batch, int64_t origin) {
-    for (int j = 0; j < batch.size; ++j) set(j, ((const Event*)events)[batch.first + j], origin);
+    const Event* records = (const Event*)events + batch.first;
+    if (kBatch == 1 || batch.size < kBatch) {
+      for (int j = 0; j < batch.size; ++j) set(j, records[j], origin);
+      return;
+    }
+    uint32_t words[kBatch][4];
+    EVRT_UNROLL
+    for (int j = 0; j < kBatch - 1; ++j) memcpy(words[j], records + j, 16);
+    words[kBatch - 1][3] = 0, memcpy(words[kBatch - 1], records + kBatch - 1, sizeof(Event));
+    EVRT_LANES
+    for (int j = 0; j < kBatch; ++j) {
+      // The 64-bit difference, as two signed halves.
+      const int32_t low = words[j][0] - (uint32_t)origin;
+      const int32_t high = words[j][1] - (uint32_t)(origin >> 32) - (words[j][0] < (uint32_t)origin) + (low < 0);
+      t[j] = high * 0x1p32f + low, place[j] = words[j][2], polarity[j] = (words[j][3] & 0xff) != 0;
+    }
   }
   EVRT_FN int x(int j) const { return place[j] & 0xffff; }
   EVRT_FN int y(int j) const { return place[j] >> 16; }

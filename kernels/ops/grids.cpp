@@ -12,6 +12,9 @@ template <class F> void scatter_run(void* queue, EvrtEvents run, F body) {
   scatter_batches(queue, run.count, EVRT_LAMBDA(Batch batch) {
     EventBatch events;
     events.read(run.events, batch, run.t_first);
+    // The processor's own prefetching stops while a batch is worked on.
+    const char* ahead = (const char*)run.events + (batch.first + 4 * (size_t)kBatch) * sizeof(Event);
+    for (size_t byte = 0; byte < kBatch * sizeof(Event); byte += 64) prefetch(ahead + byte);
     int32_t outside = 0;
     for (int j = 0; j < batch.size; ++j) outside |= (events.t[j] < 0) | (events.t[j] > (float)run.duration);
     if (!outside)
@@ -33,6 +36,7 @@ void draw_last_times(void* queue, EvrtEvents run, int32_t* surface) {
       pixels[j] = seen ? events.y(j) * run.width + events.x(j) : 0;
       memcpy(values + j, &value, sizeof value);
     }
+    EVRT_UNROLL
     for (int j = 0; j < batch.size; ++j) atomic_max(surface + pixels[j], values[j]);
   });
 }

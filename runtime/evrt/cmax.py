@@ -163,7 +163,7 @@ class MotionFitter:
             return [*steps, *take(duration, _MOST_POINTS // 2), *points.climb(guess, (4, 4, 2, 2), freedoms)]
 
         if guess is None:
-            # The search needs a busy 10 ms. A sparse stream has none, but it is slow, and rest is near enough.
+            # The search needs a busy 10 ms. A stream with none is slow, and rest is near enough.
             from_rest = [self.device.zero(motion), *widen(motion, duration / 2)]
             searched = [*take(_UNIT_US, _MOST_POINTS), points.search(rival), *widen(rival, _UNIT_US)]
             steps = points.contest(motion, from_rest, rival, searched)

@@ -126,10 +126,12 @@ def profile(
     return result
 
 
-def stretched(events: np.ndarray, sensor: Sensor, to: Sensor) -> Iterator[np.ndarray]:
-    """The same view on a sensor of another size, with as many events for each pixel. Simulating a large
-    sensor would take far longer than the profile."""
-    chance, growth = np.random.default_rng(0), math.prod(to) / math.prod(sensor)
+def stretched(
+    events: np.ndarray, sensor: Sensor, to: Sensor, growth: float | None = None
+) -> Iterator[np.ndarray]:
+    """The same view on a sensor of another size, with `growth` times the events or as many a pixel.
+    Simulating a large sensor would take far longer than the profile."""
+    chance, growth = np.random.default_rng(0), growth or math.prod(to) / math.prod(sensor)
     for indices in np.array_split(np.arange(len(events)), 1 + int(len(events) * growth) // _EVENTS_AN_ARRAY):
         copies = (growth + chance.random(len(indices))).astype(int)
         piece = opaque(events).take(indices.repeat(copies)).view(events.dtype)

@@ -58,8 +58,8 @@ def _b_spline(distance):
 
 
 def meetings(readers, others, polarities, size, cell):
-    """For each point, at its place in `readers`, how many other points of its polarity it meets at their places
-    in `others`: the overlap of their quadratic B-splines on a grid of `cell` px."""
+    """For each point, at its place in `readers`, how many other points of its polarity it meets at their
+    places in `others`: the overlap of their quadratic B-splines on a grid of `cell` px."""
     overlap = (polarities[:, None] == polarities) & ~np.eye(len(readers), dtype=bool)
     for axis in 0, 1:
         centres = np.arange(-3, size[axis] / cell + 3)
@@ -74,8 +74,8 @@ def contrast(places, times, polarities, motion, size, cell):
 
 
 def _cool(windows, size):
-    """Windows from the newest, without the events of hot pixels: those that keep firing, and more than all their
-    neighbours or four times as much as the square 3 px around them."""
+    """Windows from the newest, without the events of hot pixels: those that keep firing, and more than all
+    their neighbours or four times as much as the square 3 px around them."""
     activity, kept = np.zeros((size[1] + 6, size[0] + 6), int), []
     steps = [(dy, dx) for dy in range(-3, 4) for dx in range(-3, 4)]
     for window in windows[::-1]:

@@ -1,0 +1,1 @@
+"""evrt beside its baselines. Every result is checked before it is timed."""
