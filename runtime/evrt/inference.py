@@ -79,13 +79,14 @@ def infer(
 ) -> Summary:
     """Segment all of a source, or until `stopped()`, which keeps the windows that are finished.
 
-    After an error the outputs are as they were, except that a live source's finished windows are kept.
+    After an error the outputs are as they were, except that a live source's finished windows are kept, and
+    a pipe's if they replace nothing.
     """
     pace, summary = pace or Pace(), Summary()
     max_delay_s = pace.max_delay_s or (LIVE_DELAY_S if source.live else None)
     backlog = Backlog(paced(source) if pace.realtime else source, max_delay_s, pace.idle_s, stopped)
     writers = Writers(outputs, source, segmenter)
-    failure = None
+    failure, replaces = None, any(path.exists() for path in outputs.files)
     start = perf_counter()
     with suppress(_NothingToKeep), writers.open():
         source.start()
@@ -100,7 +101,7 @@ def infer(
                 if backlog.error:
                     raise backlog.error
             except EvrtError as error:
-                if not (source.live and summary.windows):
+                if not (summary.windows and (source.live or (source.piped and not replaces))):
                     raise
                 failure = error
         summary.interrupted = stopped()
@@ -112,7 +113,7 @@ def infer(
             raise InputError(
                 f"{source.name} gave no events. Check the input, and any --start, --end or --sensor."
             )
-        if not summary.windows and any(path.exists() for path in outputs.files):
+        if not summary.windows and replaces:
             raise _NothingToKeep
         writers.annotate(
             complete=not (summary.interrupted or failure),

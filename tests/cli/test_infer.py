@@ -133,6 +133,21 @@ def test_bad_input_names_its_cause_and_changes_no_file(line, cause, capsys):
     assert files() == before
 
 
+@pytest.mark.parametrize("option", ["--mot other.txt", "-o other.npz"])
+def test_no_output_replaces_a_recording(option, capsys):
+    np.savetxt("other.txt", EVENTS.tolist(), "%d")
+    save("other.npz", EVENTS)
+    before = files()
+    assert infer(f"in.npz {option}") == 2
+    assert "would overwrite a recording" in capsys.readouterr().err and files() == before
+
+
+def test_earlier_outputs_are_replaced_whatever_their_names():
+    for _ in range(2):
+        assert infer("in.npz -o caf\udce9.h5 --video caf\udce9.mp4 --mot out.txt --jsonl out.jsonl") == 0
+    assert len(files()) == 5
+
+
 def test_a_linked_output_is_written_through():
     Path("real.h5").write_text("earlier")
     os.chmod("real.h5", 0o600)

@@ -87,6 +87,20 @@ def test_standard_input_is_segmented_as_it_comes(encoding):
     check_result()
 
 
+def test_a_bad_line_in_a_pipe_leaves_the_windows_before_it():
+    text = "".join(f"{t} {x} {y} {p}\n" for t, x, y, p in EVENTS.tolist())
+    with command(
+        "infer", "-", "--sensor", "65x49", "-o", "out.h5", "--jsonl", "-", stdin=subprocess.PIPE
+    ) as process:
+        process.stdin.write(text[:100_000].rpartition("\n")[0] + "\n")
+        process.stdin.flush()
+        process.stdout.readline()
+        process.communicate("1 oops 2 1\n")
+        assert process.returncode == 2
+    with h5py.File("out.h5") as result:
+        assert len(result["windows"]) and not result.attrs["complete"]
+
+
 def test_a_waiting_pipe_can_be_interrupted():
     with command("infer", "-", "--sensor", "65x49", stdin=subprocess.PIPE, text=False) as process:
         process.stdin.write(EVENTS[:3000].tobytes())

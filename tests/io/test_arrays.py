@@ -52,12 +52,41 @@ def test_arrays_saved_without_names(tmp_path):
     [
         ({"sensor_size": [400, 300, 2]}, (400, 300)),
         ({"sensor_resolution": [300, 400]}, (400, 300)),
+        ({"sensor": "IMX636 (1280x720)"}, (1280, 720)),
+        ({"sensor": "DAVIS346 serial 00000499"}, (346, 260)),
+        ({"width": 260, "height": 400}, (400, 260)),
         ({"resolution": 1e-6}, (346, 260)),
         ({"sensor": "Gen3.1, no. 7"}, (346, 260)),
     ],
 )
 def test_a_size_stated_as_a_pair(tmp_path, stated, sensor):
     assert evrt.read(write_hdf5(tmp_path / "a", COLUMNS, **stated)).sensor == sensor
+
+
+def test_an_offset_has_the_unit_of_the_times(tmp_path):
+    assert_same(read_all(write_hdf5(tmp_path / "a", COLUMNS | {"t": T / 1e6 - 2.5}, t_offset=2.5)), EVENTS)
+
+
+def test_a_label_for_the_whole_recording_is_passed_over(tmp_path):
+    np.savez(tmp_path / "a.npz", **COLUMNS, label=3)
+    assert_same(read_all(tmp_path / "a.npz"), EVENTS)
+
+
+@pytest.mark.parametrize(
+    ("changed", "cause"), [({"t": T.astype("u2")}, "overflow"), ({"x": X / 346, "y": Y / 260}, "fractions")]
+)
+def test_values_that_would_be_misread(tmp_path, changed, cause):
+    np.savez(tmp_path / "a.npz", **COLUMNS | changed)
+    with pytest.raises(evrt.InputError, match=cause):
+        read_all(tmp_path / "a.npz")
+
+
+def test_arrays_saved_one_after_another_are_not_read_in_part(tmp_path):
+    with (tmp_path / "a.npy").open("wb") as file:
+        for part in np.split(EVENTS, 2):
+            np.save(file, part)
+    with pytest.raises(evrt.InputError, match="several arrays"):
+        evrt.read(tmp_path / "a.npy")
 
 
 def test_matlab_rows(tmp_path):
@@ -198,13 +227,14 @@ def test_prophesee_without_ecf(tmp_path):
     assert_same(read_all(path), EVENTS)
 
 
-def test_a_cut_hdf5_file_gives_its_whole_chunks(tmp_path):
+def test_a_cut_hdf5_file_gives_its_whole_events(tmp_path):
     events = random_events(200_000)
     with h5py.File(path := tmp_path / "a.h5", "w") as file:
         file.create_dataset("events", data=events, chunks=(65536,))
+        whole = (2_000_000 - file["events"].id.get_chunk_info(0).byte_offset) // events.itemsize
     path.write_bytes(path.read_bytes()[:2_000_000])
     with pytest.warns(EvrtWarning, match="cut short"):
-        assert_same(read_all(path), events[: 2 * 65536])
+        assert_same(read_all(path), events[:whole])
 
 
 def test_our_own_result(tmp_path):

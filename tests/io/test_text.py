@@ -55,6 +55,8 @@ def save(tmp_path):
         (",0,1,2,3\n", "{i},{t},{x},{y},{p}\n"),
         ('"t" "y" "x" "p"\n', '"{i}" {t} {y} {x} {p}\n'),
         ("260 346\n", "{t} {x} {y} {p}\n"),
+        ("t,x,y,p,a,b,c,d\n", "{t},{x},{y},{p},left,red,day,calm\n"),
+        ("t x y p\n", "{t}, {x}, {y}, {p}\n"),
     ],
 )
 def test_every_way_of_writing_gives_the_same_events(save, header, form):
@@ -77,6 +79,8 @@ def test_a_stated_size(save, line):
         ("t,x,y,p", {"time_unit": "ms"}, 1000),
         ("# time unit: ms", {}, 1000),
         ("tms,x,y,p", {}, 1000),
+        ("t_ms,u,v,p", {"columns": "t,x,y,p"}, 1000),
+        ("# timestamps are in milliseconds", {}, 1000),
         ("milliseconds,x,y,p", {}, 1000),
         ("t,x,y,p\n[ms],[px],[px],-", {}, 1000),
     ],
@@ -96,7 +100,9 @@ def test_a_long_file_with_an_odd_row_far_in(save):
         read_all(save(text.replace("-3", "oops")))
 
 
-@pytest.mark.parametrize("row", ["#N/A,5,6,1", "nan,5,6,1", "7,,6,1", "7,5,6", "7,5,6,1,9"])
+@pytest.mark.parametrize(
+    "row", ["#N/A,5,6,1", "nan,5,6,1", "7,,6,1", "7,5,6", "7,5,6,1,9", "7,nan,nan,1", "7,5"]
+)
 @pytest.mark.parametrize("before", [0, 400])
 def test_a_bad_row_is_never_skipped(save, row, before):
     form = "{t},{x},{y},{p}\n"
@@ -118,6 +124,17 @@ def test_a_thousand_events_on_one_time(save, form, start_us):
     assert_same(read_all(save(rows(form, events))), events)
 
 
+@pytest.mark.parametrize("noted", [0, 100])
+def test_a_last_column_that_is_mostly_empty(save, noted):
+    lines = rows("{t},{x},{y},{p},\n").splitlines()
+    lines[noted] += "start"
+    assert_same(read_all(save("\n".join(["t,x,y,p,note", *lines, ""]))), EVENTS)
+
+
+def test_microseconds_as_excel_saves_them(save):
+    assert_same(read_all(save("Time (µs),x,y,p\n" + rows("{t},{x},{y},{p}\n"), "cp1252")), EVENTS)
+
+
 def test_a_header_alone_is_an_empty_recording(save):
     assert not list(evrt.read(save("t,x,y,p\n")))
 
@@ -126,6 +143,10 @@ def test_a_header_alone_is_an_empty_recording(save):
     ("text", "encoding", "cause"),
     [
         ("t,x,y\n1,2,3\n", "utf-8", "no p"),
+        (",x,y,p\n0,2,3,1\n", "utf-8", "no t"),
+        ("t,x,y,is_noise\n1,2,3,1\n", "utf-8", "no p"),
+        ("t,x,y,p\n" + "1.70000E+15,2,3,1\n" * 20, "utf-8", "rounded their digits"),
+        ("t,x,y,p\n" + rows("{t},{x},{y},{p}\n", EVENTS[::-1]), "utf-8", "newest events come first"),
         ("1,2,3,1\n", "utf-16", "UTF-16"),
         ('t,x,y,p\n"5,173",2,3,1\n"5,190",2,3,1\n', "utf-8", "decimals or thousands"),
         ("ts.secs,ts.nsecs,x,y,p\n7,5000,2,3,1\n", "utf-8", "split between"),

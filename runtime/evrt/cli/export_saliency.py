@@ -9,6 +9,7 @@ import evrt
 from evrt import bundle
 from evrt.cli import options
 from evrt.cli.export import export_app
+from evrt.cli.messages import say
 from evrt.cli.watch import progress
 from evrt.errors import require
 
@@ -44,6 +45,7 @@ def dino(
     if finetune:
         recording = evrt.read(finetune, sensor=sensor, time_unit=time_unit, start_us=start, topic=topic)
     exporter = require("evrt_export.dino", "export", "Exporting DINO")
+    say(f"Exporting {checkpoint or backbone}, which takes about half a minute.")
     features = exporter.PatchFeatures(exporter.load_vit(backbone, checkpoint))
     if recording is not None:
         from evrt_export import finetune as tuning

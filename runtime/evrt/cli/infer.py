@@ -72,6 +72,7 @@ def infer(
     objects go to standard output. With several inputs, each output option names a folder.
     """
     from evrt.inference import Pace
+    from evrt.io import holds_recording
     from evrt.io.live import is_live, is_recording, open_input
     from evrt.io.staging import check_outputs
     from evrt.segmenter import Segmenter
@@ -89,7 +90,11 @@ def infer(
     if output is None and (masks or not (video or mot or jsonl or preview)):
         named |= {"result": os.curdir} if stored or masks else {"jsonl": "-"}
     plans = _plan(inputs, named, masks=masks, video_speed=video_speed)
-    check_outputs([path for plan in plans for path in plan.files], [*inputs, *filter(None, [model])])
+    files = [path for plan in plans for path in plan.files]
+    check_outputs(files, [*inputs, *filter(None, [model])])
+    for path in files:
+        if path.is_file() and holds_recording(path):
+            raise InputError(f"The output {path} would overwrite a recording. Choose another name.")
 
     # Inputs of one size share a model.
     segmenter_for = lru_cache(1)(

@@ -15,6 +15,7 @@ from evrt.device.cuda.gpu import driver_present
 from evrt.errors import EvrtWarning, InputError, MissingError
 from evrt.events import Sensor, check_sensor
 from evrt.methods import create_method
+from evrt.methods.saliency.networks import load_network
 
 _METHODS = {"ownership": "ownership", "dino": "saliency"}
 """For a kind of bundle, the method whose model it is."""
@@ -46,7 +47,7 @@ def build_engines(
     """The engine files that `infer` needs for this model and sensor, one for each size that it runs at."""
     if recordings and precision != "int8":
         raise InputError(f"Only int8 is calibrated, not {precision}. Add --precision int8.")
-    bundle = bundles.load(model)
+    bundle = load_network(model, str(model)) if model in ("dino", "raft") else bundles.load(model)
     rehearsal = rehearsal_for(bundle, check_sensor(sensor))
     device = _gpu_to_check_on(precision)
     paths = []

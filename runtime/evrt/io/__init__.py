@@ -8,12 +8,12 @@ from typing import BinaryIO
 
 import numpy as np
 
-from evrt.errors import InputError
+from evrt.errors import InputError, MissingError
 from evrt.events import Sensor, check_sensor, check_time_unit
 from evrt.io import prophesee
 from evrt.io.feed import Feed
 from evrt.io.recording import Recording, blame
-from evrt.io.source import Options, Source
+from evrt.io.source import CutShort, Options, Source
 
 _SIGNATURES = {
     b"#!AER-DAT4": "aedat4",
@@ -74,6 +74,18 @@ def read(
         if topic is not None and not source.topics:
             raise InputError("It holds a single event stream: leave out --topic.")
         return Recording(name, source, options, start_us, end_us, is_pipe=not isinstance(origin, Path))
+
+
+def holds_recording(path: Path) -> bool:
+    """Whether a file is somebody's events, and not a result of evrt's."""
+    try:
+        if _recognise(Feed(path)) not in ("text", "hdf5"):
+            return True
+        return "evrt result" not in _open_source(path, Options()).format
+    except MissingError:
+        return True
+    except (InputError, CutShort, OSError):
+        return False
 
 
 def _open_source(origin: Path | BufferedIOBase, options: Options) -> Source:

@@ -51,6 +51,11 @@ class _StoredArray:
             run = np.array([part[:whole] for part in parts]).T
         return run.T if axis else run.reshape(-1, *across)
 
+    def is_followed(self) -> bool:
+        """Whether another array was saved to the same open file."""
+        self._files[0].seek(self._start + math.prod(self.shape) * self.dtype.itemsize)
+        return self._files[0].read(len(npy.MAGIC_PREFIX)) == npy.MAGIC_PREFIX
+
     def small_value(self) -> np.ndarray | None:
         if not 0 < (count := math.prod(self.shape)) <= 3 or self.dtype.hasobject:
             return None
@@ -117,6 +122,8 @@ def _open_arrays(path: Path) -> Iterator[dict[str, _StoredArray]]:
                 openers = {name.removesuffix(".npy"): partial(open_member, archive, name) for name in names}
             else:
                 openers = {"events": partial(open_file, path)}
+                if _StoredArray(openers["events"]).is_followed():
+                    raise InputError("It holds several arrays, one after another. Save them joined as one.")
             yield {name: _StoredArray(opener) for name, opener in openers.items()}
         except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
             raise CutShort(f"its zip archive is unreadable: {error}") from error

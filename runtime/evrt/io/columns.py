@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -105,19 +105,28 @@ def column_source(
             count = min(lengths.values())
             if count != max(lengths.values()):
                 raise InputError(f"Its arrays differ in length: {lengths}.")
-            step = _run_length(arrays[layout.places["t"][0]])
-            for start in range(0, count, step):
+            start, step = 0, _run_length(arrays[layout.places["t"][0]])
+            while start < count:
                 rows = slice(start, min(start + step, count))
-                runs = {
-                    name: arrays[name][:, rows].T if across[name] else arrays[name][rows] for name in across
-                }
+                try:
+                    runs = {
+                        name: arrays[name][:, rows].T if turned else arrays[name][rows]
+                        for name, turned in across.items()
+                    }
+                except OSError:  # HDF5 gives nothing of a run that the file ends in.
+                    if not (step := step // 2):
+                        raise
+                    continue
                 whole = min(map(len, runs.values()))
                 run = {field: _part(runs[name][:whole], part) for field, (name, part) in places.items()}
                 yield run, rows.stop / count
-                if start + whole < rows.stop:
+                if (start := start + whole) < rows.stop:
                     raise CutShort(f"it should hold {count:,} events")
 
     with open_arrays() as arrays:
+        label, part = layout.places.get("label", ("", ""))
+        if part is None and arrays[label].shape in ((), (1,)):  # The class of the whole recording.
+            layout = replace(layout, places={field: layout.places[field] for field in "txyp"})
         for name, part in layout.places.values():
             shape = arrays[name].shape
             if not shape or (part is None and shape[1:] not in ((), (1,))):
@@ -125,7 +134,7 @@ def column_source(
                     f"Its array {name} has the shape {shape}, but needs one value for each event."
                 )
     first = next((run for run, _ in columns("txy")), dict.fromkeys("txy", np.empty(0, np.int64)))
-    for key in "time_unit", "unit", "units":
+    for key in "time_unit", "time_units", "unit", "units":
         for word in np.ravel(stated.get(key, ""))[:1].tolist():
             unit = parse_unit(word.decode(errors="replace") if isinstance(word, bytes) else str(word)) or unit
     return table_source(
@@ -135,18 +144,10 @@ def column_source(
         options,
         sensor=stated_sensor(stated, first["x"], first["y"]),
         stated_unit=unit or layout.unit,
-        offset_us=_offset_us(stated.get("t_offset", 0)),
+        offset=np.ravel(stated.get("t_offset", 0))[0],
         has_labels="label" in layout.places,
         order_note=layout.order_note,
     )
-
-
-def _offset_us(stated: Any) -> int:
-    """DSEC's t_offset. A fraction would mean another unit, which nothing names."""
-    offset = np.ravel(stated)[0]
-    if offset.dtype.kind not in "iuf" or not abs(float(offset)) < 2**60 or offset % 1:
-        raise InputError(f"Its t_offset is {offset}, but must be whole microseconds.")
-    return int(offset)
 
 
 def _run_length(array: Any) -> int:

@@ -99,7 +99,7 @@ def open_source(path: Path, options: Options) -> Source:
         stated = _stated_values([file, group, node])
         name, unit = "HDF5", None
         if topic in _MVSEC_CAMERAS:
-            name, unit, options = "HDF5 (MVSEC)", "s", replace(options, columns=options.columns or "x,y,t,p")
+            name, options = "HDF5 (MVSEC)", replace(options, columns=options.columns or "x,y,t,p")
         elif topic == "CD/events":
             name, unit = "HDF5 (Prophesee)", "us"
         elif {"format_version", "window_us"} <= stated.keys():
@@ -107,7 +107,7 @@ def open_source(path: Path, options: Options) -> Source:
             if stated["format_version"] > FORMAT_VERSION:
                 raise InputError("This result was written by a newer evrt. Upgrade evrt to read it.")
         elif "t_offset" in stated:
-            name, unit = "HDF5 (DSEC)", "us"
+            name = "HDF5 (DSEC)"
         layout = separate_layout(datasets) if node is group else None
         for dataset in [datasets[array] for array, _ in layout.places.values()] if layout else [node]:
             _load_filters(dataset)

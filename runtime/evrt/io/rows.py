@@ -4,13 +4,13 @@ import csv
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from evrt.errors import InputError
+from evrt.io.table import has_events, named_columns
 
 Types = dict[int, np.dtype | None]
 """The wanted columns, each with its likely type if known."""
@@ -96,7 +96,7 @@ class Dialect:
         return columns if finite else None
 
     def _tidy(self, block: bytes) -> list[bytes]:
-        """The same lines without comments, padding, empty cells at the end, or words for numbers."""
+        """The same lines without comments, padding, spare empty cells, or words for numbers."""
         block = re.sub(_COMMENT.encode(), b"", block.lower().translate(None, b"+\x1a"))
         for written, meant in (_LOOKALIKES | _TRUTHS).items():
             block = block.replace(written.encode(), meant.encode())
@@ -104,11 +104,18 @@ class Dialect:
             block = block.translate(bytes.maketrans(b".,", 2 * self.decimal_point.encode()), b'"')
         if self.delimiter == " ":
             return [b" ".join(line.split()) for line in block.splitlines()]
-        padding = f"{self.delimiter} \t".encode()
-        return [line.rstrip(padding) if line.strip(padding + b'"') else b"" for line in block.splitlines()]
+        mark = self.delimiter.encode()
+        padding = mark + b" \t"
+
+        def trimmed(line: bytes) -> bytes:
+            filled = line.rstrip(padding)
+            return filled + mark * (min(line.count(mark), self.width - 1) - filled.count(mark))
+
+        return [trimmed(line) if line.strip(padding + b'"') else b"" for line in block.splitlines()]
 
     def _fault(self, line: str, types: Types) -> str | None:
         cells = split_cells(line, self.delimiter)
+        cells += [""] * (min(line.count(self.delimiter) + 1, self.width) - len(cells))
         if len(cells) != self.width:
             return f"has {len(cells)} value(s) where the first row has {self.width}"
         bad = [cells[index] for index in types if not _NUMBER.fullmatch(cells[index])]
@@ -127,10 +134,32 @@ def _dialect_of(line: str) -> Dialect | None:
     return None
 
 
+def _heading_of(line: str) -> Dialect | None:
+    """How the line is written, if it names the four columns and is no comment or sentence."""
+    for delimiter in ";\t|, ":
+        names = split_cells(line, delimiter)
+        fields = named_columns(names)[0]
+        if has_events(fields) and (delimiter != " " or len(names) == len(fields)):
+            return Dialect(delimiter, len(names))
+    return None
+
+
 def find_rows(lines: Iterable[str]) -> tuple[int, Dialect] | None:
     """The index of the table's first row, and how it is written."""
-    rows = ((index, line, dialect) for index, line in enumerate(lines) if (dialect := _dialect_of(line)))
-    found = list(islice(rows, 2))
+    found: list[tuple[int, str, Dialect]] = []
+    heading = None
+    for index, line in enumerate(lines):
+        dialect = _dialect_of(line)
+        if heading and (not dialect or dialect.delimiter == heading.delimiter):
+            # Under a heading, any line with a value is a row, even a bad one.
+            cells = split_cells(line, heading.delimiter)
+            if any(map(_is_value, cells)):
+                width = max(len(cells), min(heading.width, line.strip(" ").count(heading.delimiter) + 1))
+                return index, replace(heading, width=width)
+        if not dialect:
+            heading = heading if found else _heading_of(line) or heading
+        elif len(found := [*found, (index, line, dialect)]) == 2:
+            break
     if len(found) == 2 and found[0][2] != found[1][2]:
         # A title can be mostly numbers too, as with a date, but it has words and is unlike the row below.
         _, line, dialect = found[0]

@@ -40,8 +40,9 @@ def _places(path: Path, ending: str) -> tuple[Path, Path]:
     target = Path(os.path.realpath(path))
     with naming(path):
         target.parent.mkdir(parents=True, exist_ok=True)
-    # A long name is cut, so that any file system takes it.
-    return target, target.with_name(f"{target.name[:50]}.{os.getpid()}-{hash(target) & 0xFFFF:04x}.{ending}")
+    # Short and plain, so that any file system and any encoder takes it.
+    name = target.name[:50].encode("ascii", "ignore").decode()
+    return target, target.with_name(f"{name}.{os.getpid()}-{hash(target) & 0xFFFF:04x}.{ending}")
 
 
 @contextmanager

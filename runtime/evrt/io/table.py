@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -138,20 +139,29 @@ def table_source(
     *,
     sensor: Sensor | None = None,
     stated_unit: str | None = None,
-    offset_us: int = 0,
+    offset: Any = 0,
     has_labels: bool = False,
     order_note: str | None = None,
 ) -> Source:
-    """A source of `columns(fields)`. An unstated unit is judged on `sample_times`, the first of the file."""
+    """A source of `columns(fields)`. An unstated unit is judged on `sample_times`, the first of the file.
+
+    `offset` is added to the times, and has their unit.
+    """
     unit, note = (stated_unit, "stated by the file") if stated_unit else (options.time_unit, "given")
     must_stay_whole = unit is None and is_whole(sample_times)
     if unit is None:
         unit, note = _infer_unit(sample_times)
     # In float32, Unix seconds are whole numbers too, and must not pass for microseconds.
     _check_resolution(sample_times, "s" if must_stay_whole and (sample_times[:1] > 1e9).any() else unit)
+    _check_order(sample_times)
+    offset_us = _offset_us(offset, unit)
 
     def blocks(dtype: np.dtype) -> Blocks:
         for run, progress in columns(dtype.names or ()):
+            if run["x"].dtype.kind == "f" and len(run["x"]) > 100 and _are_shares(run["x"], run["y"]):
+                raise InputError(
+                    "Its x and y are fractions of the image. Multiply them by the sensor's size."
+                )
             events = pack_events(run["t"], run["x"], run["y"], run["p"], dtype, unit, offset_us)
             if must_stay_whole and not is_whole(run["t"]):
                 raise InputError("Its first times are whole and later ones have decimals. Give --time-unit.")
@@ -183,7 +193,35 @@ def _infer_unit(times: np.ndarray) -> tuple[str, str]:
     raise InputError(f"Its times are about {size:g}, which no clock gives in any unit.")
 
 
+def _offset_us(offset: Any, unit: str) -> int:
+    """A fraction of a microsecond or less would mean another unit, which nothing names."""
+    scale = Fraction(TIME_UNITS_NS[unit], 1000)
+    is_time = np.asarray(offset).dtype.kind in "iuf" and abs(float(offset) * scale) < 2**60
+    if is_time and (scale > 1 or not offset % 1):
+        return round(Fraction(np.asarray(offset).item()) * scale)
+    raise InputError(f"Its t_offset is {offset}, which is no time in {unit}, the unit of its events.")
+
+
+def _are_shares(x: np.ndarray, y: np.ndarray) -> bool:
+    return all(np.abs(place).max() <= 1 and not is_whole(place) for place in (x, y))
+
+
+def _check_order(times: np.ndarray) -> None:
+    """Disorder that the conditioner would take for late events, and mend wrongly."""
+    steps = np.diff(times.astype(np.float64))
+    if np.count_nonzero(steps < 0) > 10 and not (steps > 0).any():
+        raise InputError("Its newest events come first. Sort them by rising time.")
+    if times.dtype.kind in "iu" and times.itemsize <= 2 and (steps < -(2 ** (8 * times.itemsize - 1))).any():
+        raise InputError(f"Its times overflow their type, {times.dtype}. Export them again as int64.")
+
+
 def _check_resolution(times: np.ndarray, unit: str) -> None:
+    frozen = times.dtype.kind == "f" and len(times) > 10 and 1e9 < times[0] == times.min() == times.max()
+    if frozen and float(times[0]) in (float(np.float32(times[0])), float(f"{times[0]:.5e}")):
+        raise InputError(
+            f"Its times are all {times[0]:g}: a spreadsheet or float32 has rounded their digits away.\n"
+            "Export them again with every digit."
+        )
     if times.dtype.kind == "f" and times.itemsize < 8 and len(times):
         step_ms = float(np.spacing(np.abs(times).min())) * TIME_UNITS_NS[unit] / 1e6
         if step_ms > 10:
@@ -198,21 +236,30 @@ def stated_sensor(values: Mapping[str, Any], x: np.ndarray, y: np.ndarray) -> Se
     names = {name.lower(): name for name in values}
 
     def sides(*keys: str) -> list[int]:
+        """The first two numbers side by side, but none that is part of a name such as IMX636."""
         items = [item for key in keys if key in names for item in np.ravel(values[names[key]])[:3].tolist()]
-        return [int(float(side)) for side in re.findall(r"-?\d+(?:\.\d*)?", " ".join(map(str, items)))]
+        text = " ".join(
+            item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in items
+        )
+        pair = re.search(r"(?<![\w.])(-?\d+)(?:\.\d*)?[\s,;x×*]+(-?\d+)", text, re.I)
+        return [int(side) for side in pair.groups()] if pair else []
 
     for keys in ("width", "height"), ("sensor_width", "sensor_height"), ("geometry",):
-        if len(found := sides(*keys)) >= 2:
-            return found[0], found[1]
+        if found := sides(*keys):
+            pair = found[0], found[1]
+            return fitted_sensor(pair, x, y) or pair if _misses(pair, x, y) > 1 + len(x) // 10 else pair
     # Scripts write a bare pair in either order, and cameras are wider than they are high.
     for key in _SIZE_PAIRS:
-        if len(found := sides(key)) >= 2 and min(found[:2]) > 1:
-            return fitted_sensor((max(found[:2]), min(found[:2])), x, y)
+        if (found := sides(key)) and min(found) > 1:
+            return fitted_sensor((max(found), min(found)), x, y)
     return None
 
 
 def fitted_sensor(pair: Sensor, x: np.ndarray, y: np.ndarray) -> Sensor | None:
     """The pair, turned round if it then holds more of these events. If it misses many, it is no size."""
-    misses = {sensor: np.count_nonzero((x >= sensor[0]) | (y >= sensor[1])) for sensor in (pair, pair[::-1])}
-    best = min(misses, key=misses.__getitem__)
-    return best if misses[best] <= 1 + len(x) // 10 else None
+    best = min(pair, pair[::-1], key=lambda sensor: _misses(sensor, x, y))
+    return best if _misses(best, x, y) <= 1 + len(x) // 10 else None
+
+
+def _misses(sensor: Sensor, x: np.ndarray, y: np.ndarray) -> int:
+    return int(np.count_nonzero((x >= sensor[0]) | (y >= sensor[1])))

@@ -1,7 +1,7 @@
 """Tables of events as text: CSV and its relatives, as programs, spreadsheets and people write them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +28,7 @@ from evrt.io.table import (
 _SAMPLE_BYTES = 1 << 17
 _PIPE_SAMPLE_LINES = 64
 _NARROW_TYPES = {"x": np.uint16, "y": np.uint16, "p": np.int8}
+_GARBLED_MICRO = r"(?<![^\W_])\ufffd(?=s(ecs?)?\b)"  # No other unit of time has a letter outside ASCII.
 _SIZES = (
     r"^[#% \t\"]*(?P<width>\d+)[ \t,;x×\"]+(?P<height>\d+)[ \t,;\"]*\r?$",
     r"\bwidth\W{1,4}(?P<width>\d+)\b.*\bheight\W{1,4}(?P<height>\d+)",
@@ -79,7 +80,8 @@ def open_source(feed: Feed, options: Options) -> Source:
     head = feed.head(lambda head: head.count(b"\n") > _PIPE_SAMPLE_LINES, _SAMPLE_BYTES)
     lines = head.splitlines(keepends=True)
     first_row, dialect = find_rows(map(_decode, lines)) or (len(lines), Dialect(",", 4))
-    above, rows = [_decode(line) for line in lines[:first_row]], lines[first_row:][:SAMPLE_ROWS]
+    above = [re.sub(_GARBLED_MICRO, "µ", _decode(line)) for line in lines[:first_row]]
+    rows = lines[first_row:][:SAMPLE_ROWS]
     if not rows:
         last = [line for line in above if line.strip()][-1:]
         if b"{" in head or not has_events(named_columns(_names(last, dialect))[0]):
@@ -88,23 +90,26 @@ def open_source(feed: Feed, options: Options) -> Source:
 
     sample = b"".join(rows if rows[-1].endswith((b"\n", b"\r")) else rows[:-1] or rows)
     dialect = dialect.fitted(sample, lines[:first_row])
-    filled = [index for index, cell in enumerate(split_cells(_decode(rows[0]), dialect.delimiter)) if cell]
-    unit = note = None
+    names, unit, note = _names(above, dialect), None, None
     _check_commas(sample, dialect, first_row + 1)
     if options.columns:
         indexes, note = given_columns(options.columns, dialect.width)
-    elif names := _names(above, dialect):
+        unit = unit_in(names[indexes["t"]]) if len(names) == dialect.width else None
+    elif names:
         if len(names) == dialect.width - 1 and counts_rows(
             dialect.parse(sample, {0: None}, first_row + 1)[0]
         ):
             names = ["", *names]  # R gives its row numbers no heading.
-        indexes, unit = _named_indexes(names, filled)
+        indexes, unit = _named_indexes(names)
         unit = unit or _unit_below_names(above, dialect, indexes["t"])
         if max(indexes[field] for field in "txyp") >= dialect.width:
             raise InputError(
                 f"Line {first_row + 1} has {dialect.width} values for its {len(names)} named columns."
             )
     else:
+        filled = [
+            index for index, cell in enumerate(split_cells(_decode(rows[0]), dialect.delimiter)) if cell
+        ]
         indexes, note = unnamed_columns(dialect.parse(sample, dict.fromkeys(filled), first_row + 1))
     # The parser is quicker when told the types. A later row that does not fit them is still read.
     first = dialect.parse(sample, dict.fromkeys(indexes[field] for field in "txyp"), first_row + 1)
@@ -154,16 +159,17 @@ def _names(lines: list[str], dialect: Dialect) -> list[str]:
     return []
 
 
-def _named_indexes(names: list[str], filled: Iterable[int]) -> tuple[dict[str, int], str | None]:
+def _named_indexes(names: list[str]) -> tuple[dict[str, int], str | None]:
     fields, unit = named_columns(names)
     indexes = {field: names.index(name) for field, name in fields.items()}
-    missing = [field for field in "txyp" if field not in fields]
-    spare = [index for index in filled if index not in indexes.values()]
-    if len(missing) == len(spare) == 1:
-        if missing == ["t"] and spare[0] < len(names):
-            unit = unit_in(names[spare[0]])
-        return indexes | {missing[0]: spare[0]}, unit
-    if missing:
+    spare = [name for name in names if name not in fields.values()]
+    times = [name for name in spare if unit_in(name) or "time" in name.lower()]
+    if "t" not in fields and len(times) == 1:
+        indexes["t"], unit = names.index(times[0]), unit_in(times[0])
+    signs = [name for name in spare if re.search(r"pol|\bsign\b|on.?off", name, re.I)]
+    if "p" not in fields and len(signs) == 1:
+        indexes["p"] = names.index(signs[0])
+    if missing := [field for field in "txyp" if field not in indexes]:
         raise InputError(
             f"Its columns ({', '.join(names)}) have no {' or '.join(missing)}.\n"
             "Rename them, or give their order, as in --columns t,x,y,p"
@@ -196,7 +202,7 @@ def _stated_size(lines: list[str]) -> Sensor | None:
 
 
 def _stated_unit(lines: list[str]) -> str | None:
-    match = re.search(r"\btime(?:stamp)?s?(?:[ _]unit\W{1,4}| in )(\w+)", "".join(lines), re.I)
+    match = re.search(r"\btime(?:stamp)?s?(?:[ _]units?\W{1,4}|(?: is| are)? in )(\w+)", "".join(lines), re.I)
     return parse_unit(match[1]) if match else None
 
 

@@ -21,7 +21,7 @@ DEFINITIONS = {
     "two_class_iou": "the mean of that IoU and the background's, over the same pixels",
     "false_share": "the share of events labelled moving, after the first 40 ms, where nothing moves",
     "detection_rate": "the share of true boxes over half covered by a found box that is more inside than out",
-    "box_hits": "boxes where, over 20 ms, 25 % of events are labelled moving, and over half of all such lie",
+    "box_hits": "boxes whose last 20 ms are 25 % labelled moving, and hold over half of all such labels",
     "boxes": "true boxes, leaving out any with no event before it",
     "id_switches": "changes in the id that over half of a true object's events carry, from frame to frame",
     "velocity_error": "px/s from the true velocity, averaged over events both labelled and truly moving",

@@ -14,6 +14,8 @@ class Input:
 
     live = False
     """The events come whether or not they are taken, and cannot be read again."""
+    piped = False
+    """The events wait to be taken, but cannot be read again."""
 
     def __init__(self, name: str, sensor: Sensor, arrays: Iterable[np.ndarray] = ()) -> None:
         self.name, self.sensor, self._arrays = name, sensor, arrays

@@ -17,6 +17,8 @@ _READ_BYTES = 2**20
 
 
 class Pipe(Input):
+    piped = True
+
     def __init__(self, name: str, sensor: Sensor | None, **reading: Any) -> None:
         # Not sys.stdin: Python aborts on exit if another thread is still waiting in that.
         self._file = io.FileIO(0, closefd=False) if name == "-" else io.FileIO(name)
