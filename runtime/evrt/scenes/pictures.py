@@ -1,6 +1,7 @@
 """Procedural textures and outlines, packed for the renderer."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -42,11 +43,13 @@ def _clutter(chance: Chance, count: int, outlined: float) -> np.ndarray:
         x, y = chance.uniform(0, TEXTURE_SIDE, 2)
         w, h = size * chance.uniform(0.3, 1.3, 2)
         grey, width = int(chance.integers(256)), int(chance.integers(1, 4))
-        style = {"outline": grey, "width": width} if chance.happens(outlined) else {"fill": grey}
+        style: dict[str, Any] = (
+            {"outline": grey, "width": width} if chance.happens(outlined) else {"fill": grey}
+        )
         if kind < 2:
-            (draw.rectangle, draw.ellipse)[kind]((x - w, y - h, x + w, y + h), **style)  # type: ignore[arg-type]
+            (draw.rectangle, draw.ellipse)[kind]((x - w, y - h, x + w, y + h), **style)
         elif kind == 2:
-            draw.polygon(((x, y) + chance.normal(0, size, (3, 2))).ravel().tolist(), fill=grey)
+            draw.polygon((chance.normal(0, size, (3, 2)) + np.array([x, y])).ravel().tolist(), fill=grey)
         else:
             dx, dy = chance.permutation(chance.heading(0.6)) * size * 5
             draw.line((x - dx, y - dy, x + dx, y + dy), fill=grey, width=width)
@@ -67,7 +70,7 @@ TEXTURE_KINDS = "clouds", "blots", "veins", "clutter", "sparse", "pattern", "sha
 
 @lru_cache(maxsize=2048)
 def texture(kind: str, number: int) -> np.ndarray:
-    """One of an endless series of textures of a kind. They are cached, as they take longer than drawing does."""
+    """One of an endless series of textures of a kind. Making one takes longer than filming it."""
     chance = Chance(TEXTURE_KINDS.index(kind), number)
     if kind == "clouds":
         picture = 0.45 * _clouds(chance, chance.uniform(0.8, 2), chance.scale(16, 200))
@@ -124,7 +127,8 @@ def shape(kind: str, number: int) -> np.ndarray:
         outline = np.exp(bumps)
         inside = 0.85 * outline / outline.max() - radius
     elif kind == "limbs":
-        inside = _rounded_box(0, 0, *chance.uniform(0.2, 0.55, 2), 0, chance.random())
+        across, down = chance.uniform(0.2, 0.55, 2)
+        inside = _rounded_box(0, 0, across, down, 0, chance.random())
         for turn in chance.uniform(0, 2 * np.pi, chance.integers(2, 6)):
             x, y, thickness = 0.42 * np.cos(turn), 0.42 * np.sin(turn), chance.uniform(0.06, 0.2)
             inside = np.maximum(inside, _rounded_box(x, y, 0.42, thickness, turn, 1))

@@ -36,9 +36,10 @@ class Faults:
     """How often the stream drops out for some milliseconds."""
 
     @classmethod
-    def random(cls, chance: Chance) -> "Faults":
+    def random(cls, chance: Chance, ideal: float = 0.25) -> "Faults":
+        """With probability `ideal`, a sensor as most simulators have it: no lag, no jitter and no losses."""
         threshold = chance.scale(0.14, 0.55)
-        if chance.happens(0.25):
+        if chance.happens(ideal):
             noise_hz = chance.scale(0.01, 1)
             return cls(threshold, 1, chance.uniform(0, 0.15), 0, 0, 0, 0, chance.happens(0.4), noise_hz)
         return cls(

@@ -40,20 +40,34 @@ def simulate(
         chance.scale(30, 500) if chance.happens(0.75) else chance.scale(400, 2000) for _ in range(count)
     ]
     pan, slide = _camera_speeds(chance)
+    # Most scenes are hard. Without some clear ones, the network is slow to believe what is plain to see.
+    clear = chance.happens(0.3)
+    if clear:
+        speeds = [chance.scale(60, 450) for _ in range(chance.integers(1, 4) if objects is None else count)]
+        pan, slide = np.append(chance.heading(), chance.normal(0, 0.1)) * chance.scale(30, 300), np.zeros(3)
     camera_speed = float(np.linalg.norm(pan) + 2 * np.linalg.norm(slide))
-    flickers = chance.happens(0.14)
+    flickers = chance.happens(0.18) and not clear
     fastest = max(camera_speed + 0.7 * max(speeds, default=0), 800 * flickers)
-    shake = chance.scale(0.03, 0.7)
+    shake = chance.scale(0.03, 0.7) * (0.3 if clear else 1)
     pixel = pixel or default_scale(sensor)
     vibration = min(chance.scale(8, 100), camera_speed / 2) * chance.happens(0.15)
-    camera = {"pan": pan, "slide": slide, "shake": shake, "vibration": vibration}
-    stage = Stage(chance, sensor, duration_us, **camera, fastest=fastest, pixel=pixel)  # type: ignore[arg-type]
+    stage = Stage(
+        chance,
+        sensor,
+        duration_us,
+        pan=pan,
+        slide=slide,
+        shake=shake,
+        fastest=fastest,
+        pixel=pixel,
+        vibration=vibration,
+    )
     contrast = chance.scale(0.5, 1.7)
     if flickers and chance.happens(0.4):
         stage.light = stage.flicker(chance.scale(0.02, 0.2))
     _add_still_world(stage, contrast, flickers)
     _add_objects(stage, contrast, speeds)
-    faults = Faults.random(chance)
+    faults = Faults.random(chance, ideal=0.55 if clear else 0.18)
     # Fast cameras would otherwise make far more events than real sensors read out.
     faults = replace(faults, threshold=max(faults.threshold, 0.02 * contrast * camera_speed**0.5))
     return stage.world().film(faults, chance, progress)

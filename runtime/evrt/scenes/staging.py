@@ -30,7 +30,7 @@ _THING_TEXTURES = {
     "sparse": 1,
     "pattern": 1,
     "shading": 4,
-    "grain": 2,
+    "grain": 3,
 }
 _OUTLINES = {"disc": 2, "box": 2.5, "polygon": 1.5, "blob": 2.5, "limbs": 1.5}
 _SLOWEST_OBJECT = 15  # px/s against the still world; anything slower counts as stopped.

@@ -1,6 +1,7 @@
 """A camera and flat pieces in three dimensions, and the events that they make.
 
-The world's axes are the camera's halfway through the scene: x right, y down, z ahead. The far wall is about 1 away.
+The world's axes are the camera's halfway through the scene: x right, y down, z ahead.
+The far wall is about 1 away.
 """
 
 from collections.abc import Callable
