@@ -82,6 +82,8 @@ EVRT_FN int64_t atomic_add(int64_t* at, int64_t v) {
 }
 EVRT_FN int32_t atomic_min(int32_t* at, int32_t v) { return atomicMin(at, v); }
 EVRT_FN int32_t atomic_max(int32_t* at, int32_t v) { return atomicMax(at, v); }
+EVRT_FN void atomic_or(uint32_t* at, uint32_t v) { atomicOr(at, v); }
+EVRT_FN int count_bits(uint32_t v) { return __popc(v); }
 template <int N, class T> EVRT_FN void atomic_add_row(T* at, const T* values) {
   for (int k = 0; k < N; ++k)
     if (values[k]) atomic_add(at + k, values[k]);
@@ -90,6 +92,8 @@ template <int N, class T> EVRT_FN void atomic_add_row(T* at, const T* values) {
 template <class T> EVRT_FN T atomic_add(T* at, T v) { T old = *at; *at = old + v; return old; }
 EVRT_FN int32_t atomic_min(int32_t* at, int32_t v) { int32_t old = *at; *at = lesser(old, v); return old; }
 EVRT_FN int32_t atomic_max(int32_t* at, int32_t v) { int32_t old = *at; *at = greater(old, v); return old; }
+EVRT_FN void atomic_or(uint32_t* at, uint32_t v) { *at |= v; }
+EVRT_FN int count_bits(uint32_t v) { return __builtin_popcount(v); }
 template <int N, class T> EVRT_FN void atomic_add_row(T* at, const T* values) { add_row<N>(at, values); }
 #endif
 

@@ -97,6 +97,7 @@ typedef struct {
   EvrtHistory* history;
   float* points;     /* a ring of 8 lists, each of 4 planes of `capacity` entries */
   int32_t* activity; /* (width + 2) x (height + 2): a fading count, to find hot pixels */
+  int32_t* moving;   /* for each cell: 1 if the background's fit is to leave it out, as an object's */
   int32_t capacity, window_us, scale;
   int32_t width, height; /* of the canvas */
   int32_t columns, rows; /* cells, with padding */
@@ -125,8 +126,9 @@ int evrt_event_places(void* queue, EvrtStream stream, float* places);
 /* What the network said about a window, and the objects made of it. Objects are numbered from 1 to 63. */
 typedef struct {
   const float* output; /* 13 planes of cells; see evrt_export.model */
-  int32_t* instances;  /* each cell's object, or 0 */
-  int32_t* work;       /* 4 entries a cell */
+  int32_t* instances;  /* each cell's object, or 0; it lasts until the next window, as do `tally` and `motions` */
+  uint32_t* trails;    /* for each canvas px, when it fired of late; it lasts too */
+  int32_t* work;       /* 5 entries a cell */
   void* tally;         /* evrt_tally_size() bytes */
   float* motions;      /* 64 motions: each object's */
 } EvrtObjects;
@@ -143,9 +145,8 @@ typedef struct {
 
 int32_t evrt_tally_size(void);
 
-/* Splits the mask into objects along the borders that they own (instances.cpp). An object's logit must reach
-   `least_peak` somewhere. */
-int evrt_split_instances(void* queue, EvrtStream stream, EvrtObjects objects, float least_peak);
+/* Splits the mask into objects along the borders that they own (instances.cpp). */
+int evrt_split_instances(void* queue, EvrtStream stream, EvrtObjects objects);
 
 /* Gives each event its object's number, or 0 (labels.cpp). */
 int evrt_label_events(void* queue, EvrtStream stream, EvrtObjects objects, uint8_t* labels);
@@ -156,8 +157,16 @@ int evrt_object_points(void* queue, EvrtStream stream, EvrtObjects objects, int3
 /* One Newton step of each object's velocity, on the sums of evrt_contrast. */
 int evrt_object_step(void* queue, EvrtObjects objects, EvrtPoints set, float cell);
 
-/* Writes a row for each object that has events, from rows[1] on, with their count as rows[0].id. Labels and
-   occluders become row numbers. Velocities are in sensor px/s. */
+/* Joins pieces that move as one, and adds this window's evidence to each object's trust (trust.cpp). `set.sums`
+   are those of the last evrt_object_step. */
+int evrt_judge_objects(void* queue, EvrtStream stream, EvrtObjects objects, EvrtPoints set);
+
+/* Works out which of two objects that touch is in front (order.cpp). */
+int evrt_order_objects(void* queue, EvrtStream stream, EvrtObjects objects);
+
+/* Writes a row for each trusted object that has events, from rows[1] on, with their count as rows[0].id. Labels and
+   occluders become row numbers, and an id is the object's row in the window before, or 0.
+   Velocities are in sensor px/s. */
 int evrt_report(void* queue, EvrtStream stream, EvrtObjects objects, EvrtRow* rows, uint8_t* labels, float* vx,
                 float* vy);
 

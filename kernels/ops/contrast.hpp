@@ -8,7 +8,9 @@ namespace evrt {
 enum Sum { kPoints, kSquaredTime, kContrast, kGradient, kCurvature = kGradient + 6, kSums = kCurvature + 3 };
 
 // Each polarity adds to sums of its own. The first are the set's result, once the second are added to them.
-EVRT_FN int64_t* sums_of(const EvrtPoints& set, int polarity) { return set.sums + polarity * (set.groups * kSums + 16); }
+EVRT_FN int64_t* sums_of(const EvrtPoints& set, int polarity) {
+  return set.sums + polarity * (set.groups * kSums + 16);
+}
 
 inline void clear_sums(void* queue, const EvrtPoints& set) {
   clear(queue, set.sums, (sums_of(set, 1) - set.sums + set.groups * kSums) * sizeof(int64_t));

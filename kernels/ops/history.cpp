@@ -109,7 +109,8 @@ int evrt_background_points(void* queue, EvrtStream stream, int32_t newest_only, 
       const PointList points = slot_points(stream, slot);
       int32_t tiles[kBatch];
       EVRT_LANES
-      for (int j = 0; j < batch.size; ++j) tiles[j] = tile_of(set, points.x[batch.first + j], points.y[batch.first + j]);
+      for (int j = 0; j < batch.size; ++j)
+        tiles[j] = tile_of(set, points.x[batch.first + j], points.y[batch.first + j]);
       for (int j = 0; j < batch.size; ++j) atomic_add((int32_t*)sums_of(set, polarity) + tiles[j], 1);
     });
   int32_t* tile_points = (int32_t*)set.sums;
@@ -125,7 +126,8 @@ int evrt_background_points(void* queue, EvrtStream stream, int32_t newest_only, 
       for (int j = 0; j < batch.size; ++j) {
         const Point point = points[batch.first + j];
         const int number = slot * stream.capacity + point.tag, tile = tile_of(set, point.x, point.y);
-        chosen[j] = lot(number) * tile_points[tile] < most;
+        const int moving = stream.moving[(int)point.y / kCell * stream.columns + (int)point.x / kCell] & ~newest_only;
+        chosen[j] = !moving & (lot(number) * tile_points[tile] < most);
         taken.set(j, dithered({point.x, point.y, point.t - age, tile}, number, 1.f / stream.scale));
       }
       taken.append(chosen, batch.size, PointList(set), polarity, count_of(set, polarity));

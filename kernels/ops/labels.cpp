@@ -13,10 +13,7 @@ int evrt_label_events(void* queue, EvrtStream stream, EvrtObjects objects, uint8
     for (int j = 0; j < batch.size; ++j) {
       const Point point = on_canvas(stream, events, j);
       const Reading reading = read_mask(stream, objects, carried(stream, slot, point), point.t + 1);
-      // The logistic function, with (1 + x/8)^8 for e^x: the CPU's and the GPU's expf round differently.
-      float odds = 1 + clamp(reading.logit, 0.f, 100.f) / 8;
-      odds *= odds, odds *= odds, odds *= odds;
-      owners[j] = reading.object, chances[j] = odds / (1 + odds), pixels[j] = pixel_of(stream, point);
+      owners[j] = reading.object, chances[j] = logistic(reading.logit), pixels[j] = pixel_of(stream, point);
     }
     drop_hot(stream, pixels, batch.size, owners);
     for (int j = 0; j < batch.size; ++j) labels[batch.first + j] = 0;
@@ -44,17 +41,20 @@ int evrt_report(void* queue, EvrtStream stream, EvrtObjects objects, EvrtRow* ro
   once(queue, EVRT_LAMBDA() {
     Tally& tally = tally_of(objects);
     int count = 0;
-    for (int k = 1; k <= tally.count; ++k) tally.objects[k].row = tally.objects[k].events ? ++count : 0;
+    for (int k = 1; k <= tally.count; ++k) {
+      Tally::Object& o = tally.objects[k];
+      o.row = o.whole == k && o.events && o.trust > 0 ? ++count : 0;
+    }
     rows[0].id = count;
     for (int k = 1; k <= tally.count; ++k) {
       const Tally::Object& o = tally.objects[k];
       if (!o.row) continue;
-      // The side of a border on which the field is higher owns it, and is in front.
-      int occluder = 0, highest = 0;
+      int occluder = 0;
+      float highest = 0;
       for (int other = 1; other <= tally.count; ++other)
-        if (tally.objects[other].row && tally.contacts[other][k].rise > highest)
-          highest = tally.contacts[other][k].rise, occluder = tally.objects[other].row;
-      rows[o.row] = {0,
+        if (tally.objects[other].row && tally.contacts[other][k].length && tally.contacts[other][k].front > highest)
+          highest = tally.contacts[other][k].front, occluder = tally.objects[other].row;
+      rows[o.row] = {(uint32_t)earlier_tally(objects).objects[o.parent].row,
                      -o.left,
                      -o.top,
                      o.right + o.left + 1,
@@ -77,9 +77,10 @@ int evrt_report(void* queue, EvrtStream stream, EvrtObjects objects, EvrtRow* ro
       owners[j] = labels[batch.first + j];
     }
     for (int k = 0, count = list_chosen(owners, batch.size, list); k < count; ++k) {
-      const int i = batch.first + list[k], object = owners[list[k]];
-      vx[i] = objects.motions[6 * object] * to_sensor, vy[i] = objects.motions[6 * object + 1] * to_sensor;
+      const int i = batch.first + list[k], object = tally_of(objects).objects[owners[list[k]]].whole;
       labels[i] = (uint8_t)tally_of(objects).objects[object].row;
+      const Vector v = motion_of(objects, object);
+      if (labels[i]) vx[i] = v.x * to_sensor, vy[i] = v.y * to_sensor;
     }
   });
   return status();

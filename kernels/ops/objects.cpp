@@ -64,7 +64,7 @@ int evrt_object_step(void* queue, EvrtObjects objects, EvrtPoints set, float cel
     const float variance = from_fixed(sums[kSquaredTime]) / from_fixed(sums[kPoints]);
     const float ridge = 0.05f * h.trace() + chance_pairs(sums) * variance / (cell * cell);
     const Vector step = h.solve({from_fixed(sums[kGradient]), from_fixed(sums[kGradient + 1])}, ridge);
-    const float share = trusted(sqrtf(step.x * step.x + step.y * step.y), sqrtf(variance), cell);
+    const float share = trusted(sqrtf(step.x * step.x + step.y * step.y), greater(sqrtf(variance), 0.5f), cell);
     objects.motions[6 * object] += share * step.x;
     objects.motions[6 * object + 1] += share * step.y;
   });

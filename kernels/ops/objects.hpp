@@ -6,24 +6,52 @@
 namespace evrt {
 
 constexpr int kObjects = 64;  // With number 0, the background.
-enum Plane { kStart = 0, kEnd = 4, kField = 8, kVelocity = 9 };
+constexpr int kHullSides = 16;
+enum Plane { kStart = 0, kEnd = 4, kField = 8, kVelocity = 9, kMeet = 11, kFront = 12 };
 
 struct Tally {
   int32_t roots, count;  // Pieces found, and pieces kept.
+  int32_t trusted_cells;
   struct Object {
-    int64_t cells, x, y, vx, vy, chance;  // Sums over cells; `chance` over events.
-    int32_t peak, events;
+    int64_t cells, x, y, vx, vy, vxx, vxy, vyy, chance;  // Sums over cells; `chance` over events.
+    int32_t events;
     int32_t left, top, right, bottom;  // Left and top are negated, so that all four are maxima.
     int32_t whole;                     // The object that this piece is a part of.
+    int32_t parent;                    // What it was in the window before, or 0.
     int32_t row;
+    int32_t hull[kHullSides];  // How far its cells reach in each direction.
+    float trust;               // That it moves on its own. It is reported while this is positive.
   } objects[kObjects], later[kObjects];  // `later` counts the second half of the events, for a while.
   struct Contact {
     int32_t length;
-    int32_t rise;  // How much higher the field is on the first object's side, summed in units of 1/256.
+    int32_t meet;   // The chance of a border, summed in units of 1/256.
+    // Each of the rest speaks for the first object being in front.
+    int32_t claim;   // How much more it owns the border than the other does, likewise.
+    int32_t kept;    // Cells that both moved on to and it kept, and cells of the gap between them that it did not take.
+    int32_t inside;  // Its cells within the other's hull.
+    float front;     // All of that, over the windows so far.
   } contacts[kObjects][kObjects];
 };
 
 EVRT_FN Tally& tally_of(const EvrtObjects& objects) { return *(Tally*)objects.tally; }
+EVRT_FN Tally& earlier_tally(const EvrtObjects& objects) { return ((Tally*)objects.tally)[1]; }
+
+EVRT_FN Vector motion_of(const EvrtObjects& objects, int k) {
+  return {objects.motions[6 * k], objects.motions[6 * k + 1]};
+}
+
+// The logistic function, with (1 + x/8)^8 for e^x: the CPU's and the GPU's expf round differently.
+EVRT_FN float logistic(float logit) {
+  float odds = 1 + lesser(fabsf(logit), 100.f) / 8;
+  odds *= odds, odds *= odds, odds *= odds;
+  return (logit > 0 ? odds : 1) / (1 + odds);
+}
+
+// The background's velocity under an object.
+EVRT_FN Vector background_under(const EvrtStream& stream, const Tally::Object& object) {
+  return velocity(stream.history->slots[0].motion, kCell * (float)object.x / (float)object.cells + 1.5f,
+                  kCell * (float)object.y / (float)object.cells + 1.5f, stream.width, stream.height);
+}
 
 struct Reading {
   float logit;

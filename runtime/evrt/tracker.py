@@ -6,6 +6,7 @@ import numpy as np
 
 _MEMORY_US = 150_000  # An object may be hidden, or lost in a hole in the stream, for this long.
 _LEAST_MATCH = 0.05
+_KNOWN = 0.3  # What it adds to a match that the method has followed the object itself.
 
 
 @dataclass
@@ -44,17 +45,24 @@ class Tracker:
     def reset(self) -> None:
         self._tracks: dict[int, _Track] = {}
         self._last_id = 0
+        self._ids = [0]
 
     def assign(self, objects: np.ndarray, t: int) -> np.ndarray:
         """Fill in the ids of OBJECT_DTYPE rows seen at time `t`, whose `occluder` counts rows from 1.
+        A method that knows which row of the last call an object was gives that as its `id`, and else 0.
 
         Returns the table from 0, and from such row numbers, to ids.
         """
         tracks = self._tracks = {id: old for id, old in self._tracks.items() if t - old.t <= _MEMORY_US}
         seen = [_Track(0, t, *row[1:7]) for row in objects.tolist()]
-        pairs = [(old.match(new), -old.id, -row) for old in tracks.values() for row, new in enumerate(seen)]
+        known = [self._ids[row] for row in objects["id"].tolist()]
+        pairs = [
+            (old.match(new) + _KNOWN * (old.id == known[row]), -old.id, -row)
+            for old in tracks.values()
+            for row, new in enumerate(seen)
+        ]
         taken = set()
-        for match, id, row in sorted((pair for pair in pairs if pair[0] >= _LEAST_MATCH), reverse=True):
+        for _, id, row in sorted((pair for pair in pairs if pair[0] >= _LEAST_MATCH), reverse=True):
             if id not in taken and not seen[-row].id:
                 seen[-row].id = -id
                 taken.add(id)
@@ -62,7 +70,8 @@ class Tracker:
             if not new.id:
                 new.id = self._last_id = self._last_id + 1
             tracks[new.id] = new
-        ids = np.array([0, *(new.id for new in seen)], np.uint32)
+        self._ids = [0, *(new.id for new in seen)]
+        ids = np.array(self._ids, np.uint32)
         objects["id"] = ids[1:]
         objects["occluder"] = ids[objects["occluder"]]
         return ids

@@ -1,5 +1,5 @@
-"""A second simulator, which shares nothing with evrt's and is never trained on: flat layers of filtered noise,
-an ideal sensor, and speeds and textures in sensor pixels whatever the sensor's size."""
+"""A second simulator, which shares nothing with evrt's and is never trained on: flat layers of filtered
+noise, an ideal sensor, and speeds and textures in sensor pixels whatever the sensor's size."""
 
 import numpy as np
 from scipy import ndimage
@@ -26,25 +26,28 @@ def _velocity(random, low, high):
     return random.uniform(low, high) * np.array([np.cos(angle), np.sin(angle)])
 
 
-def sprite(random, radius, centre, velocity, label):
-    """A textured ellipse or box that is at `centre` halfway through the scene."""
+def sprite(random, radius, centre, velocity, label, plain=False):
+    """A textured ellipse or box that is at `centre` halfway through the scene, or a plain, shaded ellipse."""
     a, b = radius * random.uniform(0.8, 1.2, 2)
     side = int(max(a, b)) + 3
     y, x = np.mgrid[-side : side + 1, -side : side + 1]
     inside = (1 - np.hypot(x / a, y / b)) * radius
-    if random.random() < 0.5:
-        inside = np.minimum(a - abs(x), b - abs(y))
-    paint = _texture(random, x.shape, random.uniform(1.5, 4)) + np.float32(random.normal(0, 0.3))
+    if plain:
+        paint = np.float32(random.choice([-1, 1]) * random.uniform(0.8, 1.3) + 0.15 * y / radius)
+    else:
+        if random.random() < 0.5:
+            inside = np.minimum(a - abs(x), b - abs(y))
+        paint = _texture(random, x.shape, random.uniform(1.5, 4)) + np.float32(random.normal(0, 0.3))
     return paint, (inside + 0.5).clip(0, 1).astype(np.float32), np.array(centre) - side, velocity, label
 
 
-def film(random, sensor, camera, sprites, duration_ms=240):
+def film(random, sensor, camera, sprites, duration_ms=240, step_ms=2):
     """Events and their labels. `camera` is the wall's velocity, and later sprites are in front."""
     width, height = sensor
     margin = int(np.abs(camera).max() * duration_ms / 2000) + 2
     wall = _texture(random, (height + 2 * margin, width + 2 * margin), random.uniform(2.5, 8))
     threshold, parts, reference, before = np.float32(random.uniform(0.2, 0.4)), [], None, None
-    for ms in range(0, duration_ms + 1, 2):
+    for ms in range(0, duration_ms + 1, step_ms):
         seconds = (ms - duration_ms / 2) / 1000
         image, labels = (
             _shifted(wall, *(margin - camera * seconds), width, height),
@@ -67,7 +70,7 @@ def film(random, sensor, camera, sprites, duration_ms=240):
             on = image[pixels] > reference[pixels]
             reference[pixels] += np.where(on, threshold, -threshold)
             phase = (reference[pixels] - before[pixels]) / (image[pixels] - before[pixels] + 1e-9)
-            t = (ms - 2 + 2 * phase.clip(0, 0.999)) * 1000
+            t = (ms - step_ms * (1 - phase.clip(0, 0.999))) * 1000
             parts.append((t, pixels, on, np.maximum(labels[pixels], labels_before[pixels])))
             pixels = pixels[np.abs(image[pixels] - reference[pixels]) >= threshold]
         before, labels_before = image, labels
@@ -90,8 +93,16 @@ def among_still_things(seed, sensor):
     return film(random, sensor, camera, sprites)
 
 
+def thrown(seed, sensor=(346, 260)):
+    """A plain ball that crosses the view at 600 to 1,500 px/s, while the camera pans."""
+    random = np.random.default_rng(seed)
+    camera, centre = _velocity(random, 40, 250), random.uniform(0.4, 0.6, 2) * sensor
+    ball = sprite(random, random.uniform(8, 25), centre, _velocity(random, 600, 1500), 1, plain=True)
+    return film(random, sensor, camera, [ball], step_ms=1)
+
+
 def overlapping(seed, sensor=(240, 180), same_way=False):
-    """Object 2 hides part of object 1 halfway through. With `same_way`, both move as the wall does, but faster."""
+    """Object 2 hides part of object 1 halfway through. With `same_way`, both overtake the wall."""
     random = np.random.default_rng(seed)
     camera = _velocity(random, 60, 160)
     own = _velocity(random, 120, 250)
@@ -101,7 +112,7 @@ def overlapping(seed, sensor=(240, 180), same_way=False):
             camera * (1 + extra / np.linalg.norm(camera)) for extra in random.permutation([130, 290])
         ]
     radii = random.uniform(20, 32, 2)
-    apart = _velocity(random, 0.3, 0.4) * radii.sum()
+    apart = _velocity(random, 0.25, 0.35) * radii.sum()
     centres = np.array(sensor) / 2 + apart, np.array(sensor) / 2 - apart
     return film(
         random, sensor, camera, [sprite(random, radii[k], centres[k], velocities[k], k + 1) for k in (0, 1)]

@@ -1,6 +1,7 @@
 """The event ops in plain float64 NumPy, written from their definitions, and events with a known motion."""
 
 import numpy as np
+from scipy import ndimage
 
 from evrt import EVENT_DTYPE
 
@@ -73,7 +74,7 @@ def contrast(places, times, polarities, motion, size, cell):
     return meetings(warped, warped, polarities, size, cell).sum()
 
 
-def _cool(windows, size):
+def without_hot(windows, size):
     """Windows from the newest, without the events of hot pixels: those that keep firing, and more than all
     their neighbours or four times as much as the square 3 px around them."""
     activity, kept = np.zeros((size[1] + 6, size[0] + 6), int), []
@@ -95,7 +96,7 @@ def voxel_channels(windows, end_us, window_us, padded, velocity_at):
     carried to `end_us` by `velocity_at(places)`, in px a window."""
     size = padded[0] // 2, padded[1] // 2
     covers = [np.ptp(window["t"]) / window_us for window in windows]
-    windows = _cool(windows, padded)
+    windows = without_hot(windows, padded)
 
     def counted(events, weights):
         places, ages = np.c_[events["x"], events["y"]].astype(float), (end_us - events["t"]) / window_us
@@ -145,3 +146,12 @@ def moving_edges(seed, motion, sensor, count, edges, within=None, duration_us=30
     events, real = noise.copy(), seen & ~noisy
     events["x"][real], events["y"][real], events["p"][real] = *places[real].T, edge[real] % 2
     return events[seen | noisy]
+
+
+def event_logits(output, places, phases):
+    """The mask's logit for events at `places`: bilinear among the cells' quarters, and linear in time."""
+    rows, columns = output.shape[1:]
+    start, end = output[:8].reshape(2, 2, 2, rows, columns).transpose(0, 3, 1, 4, 2).reshape(2, 2 * rows, -1)
+    at = (places[:, ::-1].T + 0.5) / 2 - 0.5
+    first, last = (ndimage.map_coordinates(image, at, order=1, mode="nearest") for image in (start, end))
+    return first + phases * (last - first)

@@ -73,6 +73,7 @@ class Inputs:
         self._history = device.buffer(native.ffi.sizeof("EvrtHistory"), np.uint8)
         self._points = point_list(device, SLOTS * self.slot_points)
         self._activity = device.buffer((height + 2, width + 2), np.int32)
+        self._moving = device.buffer((self.rows, self.columns), np.int32)
         self._latest = device.buffer(shape[2:], np.int32)
         self._t_start: int | None = None
 
@@ -85,6 +86,7 @@ class Inputs:
             "history": self._history,
             "points": self._points,
             "activity": self._activity,
+            "moving": self._moving,
             "capacity": self.slot_points,
             "window_us": self.window_us,
             "scale": self.scale,
@@ -116,7 +118,7 @@ class Inputs:
 
     def reset(self) -> None:
         self._t_start = None
-        for buffer in self._history, self._activity, self._latest, self.motion:
+        for buffer in self._history, self._activity, self._moving, self._latest, self.motion:
             self.device.zero(buffer)()
 
     def stages(self) -> dict[str, list[Step]]:

@@ -18,7 +18,6 @@ from evrt.tracker import Tracker
 OUTPUT_PLANES = 13
 _OBJECTS = 64  # With the background.
 _OBJECT_POINTS = 2000
-_LEAST_PEAK = 1.5  # The logit that an object must reach somewhere: a chance of 0.82.
 _FORGET_AFTER_WINDOWS = 30  # Nothing that was known before so long a gap still holds.
 
 
@@ -41,10 +40,12 @@ class Ownership:
         self._objects = {
             "output": output,
             "instances": device.buffer(cells, np.int32),
-            "work": device.buffer((4, *cells), np.int32),
+            "trails": device.buffer(inputs.size[::-1], np.uint32),
+            "work": device.buffer((5, *cells), np.int32),
             "tally": device.buffer(native.library("ops", device.build, "ops").evrt_tally_size(), np.uint8),
             "motions": device.buffer((_OBJECTS, 6), np.float32),
         }
+        self._state += [self._objects[name] for name in ("instances", "trails", "tally")]
         self._rows = device.buffer(_OBJECTS, OBJECT_DTYPE)
         self._dense = [device.buffer(sensor[::-1], kind) for kind in (np.uint8, np.float32) if masks]
         self._run = self._bind()
@@ -105,9 +106,14 @@ class Ownership:
             velocities.append(device.kernel("object_step", self._objects, points.fields, cell))
         stages = inputs.stages() | {
             "network": self._network,
-            "instances": [device.kernel("split_instances", *window, _LEAST_PEAK)],
+            "instances": [device.kernel("split_instances", *window)],
             "labels": [device.kernel("label_events", *window, self._per_event[0])],
-            "velocities": [*velocities, device.kernel("report", *window, self._rows, *self._per_event)],
+            "velocities": velocities,
+            "objects": [
+                device.kernel("judge_objects", *window, points.fields),
+                device.kernel("order_objects", *window),
+                device.kernel("report", *window, self._rows, *self._per_event),
+            ],
         }
         if self._dense:
             stages["masks"] = [device.kernel("dense_masks", *window, *self.sensor, *self._dense)]

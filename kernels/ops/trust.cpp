@@ -1,0 +1,79 @@
+// Whether an object moves on its own, judged over its life.
+//
+// The network judges by looks as well as by motion, so CMax checks it: an object's own velocity must make its events
+// sharper than the background's does, and should not be one that a near, still thing would have. The weights were
+// fitted on simulated scenes, for event IoU against false share.
+#include "ops/contrast.hpp"
+#include "ops/pieces.hpp"
+
+using namespace evrt;
+
+namespace {
+
+// Evidence adds up over about a third of a second, so that an object lasts while it slows or turns.
+constexpr float kKeptTrust = 0.97f, kFirstTrust = -1.1f, kLeastTrust = -8;
+
+// From 0 to 1: the share of its contrast that an object would lose by moving with the background.
+EVRT_FN float sharpening(const int64_t* sums, Vector own) {
+  const Curvature h = curvature(sums);
+  const float loss = h.xx * own.x * own.x + 2 * h.xy * own.x * own.y + h.yy * own.y * own.y;
+  return loss / (loss + 0.2f * (greater(from_fixed(sums[kContrast]), 0.f) + 10));
+}
+
+// From 0 to 1. Parallax moves a near thing along the background's path, faster by up to about as much again.
+EVRT_FN float beyond_parallax(Vector own, Vector under) {
+  const float speed = sqrtf(under.x * under.x + under.y * under.y + 1e-6f);
+  const float ahead = (own.x * under.x + own.y * under.y) / speed;
+  const float along =
+      ahead > 0 ? greater(ahead - 0.5f * speed, 0.f) / (0.9f * speed + 0.1f) : ahead / (0.4f * speed + 0.1f);
+  const float across = (own.x * under.y - own.y * under.x) / speed / (0.35f * speed + 0.1f);
+  const float squared = along * along + across * across;
+  return squared / (squared + 2);
+}
+
+// Below 1, two pieces that touch are one object.
+EVRT_FN float unlikeness(const EvrtStream& stream, const EvrtObjects& objects, const int64_t* sums, int smaller,
+                         int larger) {
+  const Tally::Object &small = tally_of(objects).objects[smaller], &large = tally_of(objects).objects[larger];
+  const Tally::Contact& contact = tally_of(objects).contacts[smaller][larger];
+  const Vector a = motion_of(objects, smaller), b = motion_of(objects, larger), under = background_under(stream, large);
+  const Vector gap = {a.x - b.x, a.y - b.y};
+  const float measured = lesser(distance(a, b) / (1 + 0.5f * (distance(a, under) + distance(b, under))), 1.f);
+  const float sure = lesser(sharpening(sums + smaller * kSums, gap), sharpening(sums + larger * kSums, gap));
+  const Vector v = mean_velocity(large);
+  const float seen = distance(mean_velocity(small), v) / (0.5f + 0.5f * distance(v, {0, 0}));
+  const float border = contact.meet / (256.f * contact.length);
+  const float signs = 5 * measured * sure + 0.3f * lesser(seen, 1.f) + 0.6f * border;
+  return signs * (were_two(small, large) ? 4 : 1) / (1 + 10.f / (float)small.cells);
+}
+
+}  // namespace
+
+int evrt_judge_objects(void* queue, EvrtStream stream, EvrtObjects objects, EvrtPoints set) {
+  once(queue, EVRT_LAMBDA() {
+    join_alike(tally_of(objects),
+               [&](int small, int large) { return unlikeness(stream, objects, set.sums, small, large); });
+  });
+  renumber_cells(queue, stream, objects);
+  scatter(queue, kObjects, EVRT_LAMBDA(int k) {
+    Tally &tally = tally_of(objects), &earlier = earlier_tally(objects);
+    Tally::Object& object = tally.objects[k];
+    if (!k || object.whole != k) return;
+    const int64_t* sums = set.sums + k * kSums;
+    const Vector under = background_under(stream, object);
+    const Vector own = {objects.motions[6 * k] - under.x, objects.motions[6 * k + 1] - under.y};
+    const float chance = object.events ? from_fixed(object.chance) / object.events : 0.5f;
+    const float evidence =
+        7 * (chance - 0.75f) + 2.2f * sharpening(sums, own) + 3.4f * beyond_parallax(own, under) - 1.75f;
+    const float before = kKeptTrust * greater(earlier.objects[object.parent].trust, kLeastTrust);
+    object.trust = object.parent ? before + 2 * evidence : kFirstTrust + evidence;
+    if (object.trust > 0) atomic_add(&tally.trusted_cells, (int32_t)object.cells);
+  });
+  // If objects seem to fill much of the image, the fit may have taken one for the background. It then sees all.
+  const int cells = stream.columns * stream.rows;
+  for_each(queue, cells, EVRT_LAMBDA(int i) {
+    const Tally& tally = tally_of(objects);
+    stream.moving[i] = (tally.objects[objects.instances[i]].trust > 0) & (tally.trusted_cells < 0.3f * cells);
+  });
+  return status();
+}
