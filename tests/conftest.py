@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from stand_in import BoxMethod
 
 from evrt.device import open_device
+from stand_in import BoxMethod
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

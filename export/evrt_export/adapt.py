@@ -74,7 +74,7 @@ def adapt(
             tuple(score(model, trials) for model in models)
             for trials in (lessons.held_back, built_in_trials())
         )
-    comparison = Comparison(*held_back, *built_in, lessons.model_labelled)
+    comparison = Comparison(held_back[0], held_back[1], built_in[0], built_in[1], lessons.model_labelled)
     report = {
         **comparison.report(),
         "trained_weights": adapter.size,

@@ -84,7 +84,7 @@ def gather(sources: Sequence[Source], model: Path, say: Callable[[str], object])
         if source.labels == MODEL:
             scenes = [model_labelled(model, scene) for scene in scenes]
         if source.only_scored:
-            training, held_back = [], list(map(Trial, scenes))
+            training, held_back = list[Scene](), list(map(Trial, scenes))
         else:
             training, held_back = (scenes, []) if separate else stretches.hold_back(scenes)
         lessons.training += training

@@ -19,7 +19,6 @@ from evrt.errors import InputError
 from evrt.methods.ownership.inputs import ENCODINGS
 from evrt.methods.ownership.method import OUTPUT_PLANES
 
-
 State = tuple[Tensor, ...]
 
 
@@ -73,7 +72,7 @@ class Network(nn.Module):
         return tuple(features.new_zeros(shape) for _ in range(2 * self.variant.recurrent))
 
     def step(self, features: Tensor, state: State) -> tuple[Tensor, Tensor, State]:
-        """The output, a coarse mask logit and field at half its resolution for training, and the next state."""
+        """The output, a mask logit and field at half its resolution for training, and the next state."""
         raise NotImplementedError
 
     def forward(self, features: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
@@ -83,7 +82,7 @@ class Network(nn.Module):
 
 class SmallNetwork(Network):
     """A U-Net sized for a CPU. Its whole core lies inside the recurrence: the last hidden state joins the
-    encoder, and the gates see the result with all its context. Widths are multiples of 16, one AVX-512 vector."""
+    encoder, and the gates see the result with all its context. Widths fill whole AVX-512 vectors."""
 
     adapted = ("lift8", "decode8", "lift4", "decode4", "head")
     state_channels, state_stride = 32, 8

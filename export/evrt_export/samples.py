@@ -36,12 +36,12 @@ class Clip(NamedTuple):
 
 
 def squash_velocity(velocity: np.ndarray) -> np.ndarray:
-    """From canvas px a window. Slow and fast objects then count alike; kernels/ops/objects.cpp undoes it."""
+    """From canvas px a window, so slow and fast objects count alike. kernels/ops/instances.cpp undoes it."""
     return velocity / np.sqrt(1 + np.linalg.norm(velocity, axis=-1, keepdims=True))
 
 
 def make_clip(scene: Scene, encoding: str, seed: int = 0, scale: int | None = None) -> Clip:
-    """Every window of a scene that has an event. Windows end at the scene's masks, where those are regular."""
+    """Every window of a scene that has an event. Windows end at its masks, where those are regular."""
     device, random = CpuDevice(threads=1), np.random.default_rng(seed)
     inputs = Inputs(device, scene.sensor, encoding, WINDOW_US, scale or default_scale(scene.sensor))
     times = scene.events["t"].copy()
@@ -78,7 +78,8 @@ def make_clip(scene: Scene, encoding: str, seed: int = 0, scale: int | None = No
             moving |= covered & np.isnan(own[..., 0]) & (frames[:, None] >= 0)
     seen[..., :2] = (seen[..., :2] + 0.5) / (CELL / 2 * np.array([inputs.columns, inputs.rows])) - 1
     points = map(torch.from_numpy, (seen, moving, weights, velocities))
-    return Clip(features, *points, *_dense_truth(scene, frames, inputs), _borders(scene, frames, inputs))
+    dense = *_dense_truth(scene, frames, inputs), _borders(scene, frames, inputs)
+    return Clip._make([features, *points, *dense])
 
 
 def _choose(moving: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -117,7 +118,7 @@ def _dense_truth(scene: Scene, frames: np.ndarray, inputs: Inputs) -> tuple[Tens
 
 
 def _borders(scene: Scene, frames: np.ndarray, inputs: Inputs) -> Tensor:
-    """Borders between objects are a small part of the field, and would be lost in its loss. NaN where unknown."""
+    """Borders between objects, which would be lost in the loss of the whole field. NaN where unknown."""
     borders = torch.full((len(frames), 2, inputs.rows, inputs.columns), torch.nan, dtype=torch.float16)
     if scene.masks is None:
         return borders

@@ -120,7 +120,7 @@ def mirrored(scene: Scene, axis: int) -> Scene:
 
 def varied(scene: Scene, random: np.random.Generator) -> Scene:
     """The scene as it might as well have been: mirrored, with dark and light swapped, faster or slower."""
-    for axis in np.flatnonzero(random.random(2) < 0.5):
+    for axis in np.flatnonzero(random.random(2) < 0.5).tolist():
         scene = mirrored(scene, axis)
     events = join_events([scene.events])
     events["p"] ^= np.uint8(random.integers(2))

@@ -30,7 +30,7 @@ def model_labelled(model: Path, scene: Scene) -> Scene:
     for view in scene, mirrored(scene, 0):
         for window_ms in _WINDOWS_MS:
             votes += [segmented(model, view, window_ms), segmented(model, _backwards(view), window_ms)[::-1]]
-    return replace(scene, labels=(2 * np.sum(votes, 0, np.uint8) >= len(votes)).astype(np.uint8))
+    return replace(scene, labels=np.asarray(2 * np.sum(votes, 0, np.uint8) >= len(votes), np.uint8))
 
 
 def _backwards(scene: Scene) -> Scene:

@@ -29,7 +29,7 @@ _AVERAGE_STEPS = 300  # The weights that are kept average about this many steps,
 @dataclass(frozen=True)
 class Recipe:
     network: str = "small"
-    steps: int = 30_000
+    steps: int = 25_000
     seed: int = 0
     rate: float = 0.002
     ownership_weight: float = 1.0
@@ -40,13 +40,14 @@ class Recipe:
 
 
 def plan(folder: Path, data: Sequence[Path], chosen: Mapping[str, Any]) -> tuple[Recipe, int]:
-    """The recipe of the folder's run, or the default one, with the chosen fields; and the steps that are done."""
+    """The recipe of the folder's run, or the default one, with the chosen fields; and the steps done."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"The output {folder} is a file. Name a folder for the run.")
     names = tuple(path.resolve().name for path in data)
     if not (folder / CHECKPOINT).exists():
-        inherited = {"network": load_checkpoint(chosen["start"])[0].variant.name} if "start" in chosen else {}
-        return Recipe(**inherited | dict(chosen), data=names), 0
+        if "start" in chosen:
+            chosen = {"network": load_checkpoint(chosen["start"])[0].variant.name, **chosen}
+        return Recipe(**chosen, data=names), 0
     training = load_checkpoint(folder / CHECKPOINT)[1]
     done, earlier = training.pop("steps_done"), tuple(training.pop("data"))
     if earlier != names:

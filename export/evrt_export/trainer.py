@@ -10,6 +10,7 @@ from torch import Tensor, distributed
 from evrt_export.feed import Lanes
 from evrt_export.losses import WEIGHTS, losses
 from evrt_export.model import Network
+from evrt_export.samples import Clip
 
 _WARM_UP_STEPS = 100
 _HELD_SHARE = 0.15
@@ -27,7 +28,7 @@ def training_device() -> torch.device:
 
 
 def rate_share(step: int, steps: int) -> float:
-    """Warm up, hold, and fall to zero, steeply at first: batches are small, and a high rate is soon all noise."""
+    """Warm up, hold, and fall to zero, steeply at first: in small batches a high rate is soon all noise."""
     fall = math.sqrt(max(step / steps - _HELD_SHARE, 0) / (1 - _HELD_SHARE))
     return min((step + 1) / min(_WARM_UP_STEPS, 1 + steps // 10), 1 - fall)
 
@@ -59,7 +60,7 @@ class Trainer:
         """Take step number `step` of `steps`, and return its losses."""
         lanes = feed[step % len(feed)]
         batch, keep = lanes.advance()
-        batch = batch._make(tensor.to(self.device) for tensor in batch)
+        batch = Clip(*(tensor.to(self.device) for tensor in batch))
         features = batch.features if self._bfloat16 else batch.features.float()
         state = lanes.state or self.network.initial_state(features[0])
         keep = keep.to(self.device)[:, None, None, None]

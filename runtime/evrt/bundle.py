@@ -58,7 +58,7 @@ def load(model: str | Path = DEFAULT_MODEL, kind: str | None = None) -> Bundle:
     folder = locate(model)
     if folder is None:
         raise InputError(
-            f"No model bundle '{model}': it is not a folder with a {MANIFEST}, nor a shipped or cached name.\n"
+            f"No model bundle '{model}': not a folder with a {MANIFEST}, nor a shipped or cached name.\n"
             f"Use {DEFAULT_MODEL}, or make a bundle with `evrt export`."
         )
     try:
@@ -77,7 +77,7 @@ def load(model: str | Path = DEFAULT_MODEL, kind: str | None = None) -> Bundle:
 
 
 def check_folder(folder: Path, kind: str) -> None:
-    """An export replaces an earlier bundle of its kind. Anything else that has its files' names is refused."""
+    """An export replaces an earlier bundle of its kind. Anything else with its files' names is refused."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"The output {folder} is a file. A bundle is a folder.")
     taken = [path for name in (MANIFEST, GRAPH, WEIGHTS) if (path := folder / name).exists()]

@@ -51,7 +51,8 @@ def seconds_to(command, first_line=False):
 def start(folder):
     infer = ["infer", recording(folder, 1), "--jsonl", "-", "-o"]
     print(f"--help: {np.median([seconds_to(['--help']) for _ in range(5)]):.2f} s")
-    print(f"first window: {np.median([seconds_to([*infer, f'{folder}/{k}.h5'], True) for k in range(3)]):.2f} s")
+    waits = [seconds_to([*infer, f"{folder}/{k}.h5"], first_line=True) for k in range(3)]
+    print(f"first window: {np.median(waits):.2f} s")
 
 
 def file(folder, seconds=30):
@@ -59,7 +60,7 @@ def file(folder, seconds=30):
     figures = json.loads(subprocess.check_output([*EVRT, "profile", path, "--json"]))
     alone = figures["duration_s"] / figures["realtime_factor"]
     whole = seconds_to(["infer", path, "-o", f"{folder}/out.h5"])
-    print(f"{figures['events']:,} events: {whole:.1f} s, {whole / alone:.2f} times the pipeline's {alone:.1f} s")
+    print(f"{figures['events']:,} events: {whole:.1f} s, {whole / alone:.2f} times the pipeline's time")
 
 
 def creep(_):

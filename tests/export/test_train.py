@@ -6,7 +6,6 @@ from contextlib import closing
 import numpy as np
 import pytest
 import torch
-from reference.flat_scenes import overlapping
 
 from evrt.cli import run
 from evrt.scenes import Scene, ownership_field, simulate
@@ -15,6 +14,7 @@ from evrt_export.feed import simulated_lanes
 from evrt_export.model import VARIANTS, create_network
 from evrt_export.samples import make_clip
 from evrt_export.train import Recipe, train
+from reference.flat_scenes import overlapping
 
 
 @pytest.fixture(scope="module")

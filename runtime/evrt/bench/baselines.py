@@ -74,5 +74,5 @@ def tonic_ways(events: np.ndarray, sensor: Sensor) -> Iterator[Way]:
     """tonic puts the last event one bin past its grid, so one bin fewer gives all but our last plane."""
     from tonic.functional import to_voxel_grid_numpy
 
-    signed = np.rec.fromarrays(columns(events), names="t,x,y,p").view(np.ndarray)
+    signed = np.rec.fromarrays(columns(events), formats="i8,i4,i4,f4", names="t,x,y,p").view(np.ndarray)
     yield "voxel_grid", "tonic", lambda: to_voxel_grid_numpy(signed, (*sensor, 2), BINS - 1)[:, 0]

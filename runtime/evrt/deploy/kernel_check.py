@@ -73,7 +73,7 @@ def _errors(device: CudaDevice) -> dict[str, float]:
             gpu.wait()
         sums += (
             _difference(played["features"].host, exact["features"].host),
-            (np.count_nonzero(found.labels != wanted.labels), len(wanted.labels)),
+            (int(np.sum(found.labels != wanted.labels)), len(wanted.labels)),
             _difference(np.stack([found.vx, found.vy]), np.stack([wanted.vx, wanted.vy])),
         )
     return dict(zip(_TOLERANCE, (sums[:, 0] / sums[:, 1]).tolist(), strict=True))

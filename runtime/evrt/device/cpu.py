@@ -74,7 +74,7 @@ class CpuDevice(Device):
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self.threads
         options.log_severity_level = 3
-        # Its threads and the kernels' take turns on the same cores, so neither may spin while the other works.
+        # Its threads and the kernels' share the same cores, so neither may spin while the other works.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         rest = native.library("ops", self.build, "ops").evrt_rest
         try:
