@@ -55,13 +55,13 @@ struct EventBatch {
     place[j] = event.x | (uint32_t)event.y << 16;
     polarity[j] = event.p != 0;
   }
-  // Copies the records to 16 bytes each, which lanes can then take apart.
   EVRT_FN void read(const void* events, Batch batch, int64_t origin) {
     const Event* records = (const Event*)events + batch.first;
-    if (kBatch == 1 || batch.size < kBatch) {
-      for (int j = 0; j < batch.size; ++j) set(j, records[j], origin);
-      return;
-    }
+    if (kBatch > 1 && batch.size == kBatch) return read_whole(records, origin);
+    for (int j = 0; j < batch.size; ++j) set(j, records[j], origin);
+  }
+  // Copies the records to 16 bytes each, which lanes can then take apart.
+  EVRT_FN void read_whole(const Event* records, int64_t origin) {
     uint32_t words[kBatch][4];
     EVRT_UNROLL
     for (int j = 0; j < kBatch - 1; ++j) memcpy(words[j], records + j, 16);

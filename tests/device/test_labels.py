@@ -9,18 +9,19 @@ import pytest
 import evrt
 from evrt import native
 from evrt.device import CpuDevice, open_device
-from evrt.scenes import simulate
+from reference import flat_scenes
 
 KERNELS = Path(__file__).parents[2] / "kernels"
+SENSOR = 240, 180
 
 
 @pytest.fixture(scope="module")
 def scene():
-    return simulate(3, (240, 180), 200_000, objects=2)
+    return flat_scenes.overlapping(1, SENSOR)[0]
 
 
 def labels(scene, device):
-    windows = list(evrt.segment(scene.events, scene.sensor, device=device, masks=True))
+    windows = list(evrt.segment(scene, SENSOR, device=device, masks=True))
     return np.concatenate([window.labels for window in windows])
 
 
@@ -38,11 +39,11 @@ def test_cuda_gives_the_labels_of_the_cpu(device, scene, wanted):
 
 
 def test_the_stand_ins_give_them_with_one_round_trip_a_window(fake_cuda, scene, wanted):
-    segmenter = evrt.Segmenter(scene.sensor, device=open_device("cuda", precision="fp32"))
-    segmenter.push(scene.events)  # Lets the event buffers grow.
+    segmenter = evrt.Segmenter(SENSOR, device=open_device("cuda", precision="fp32"))
+    segmenter.push(scene)  # Lets the event buffers grow.
     segmenter.reset()
     trips, launches = fake_cuda.driver.round_trips, fake_cuda.kernels.launches
-    windows = list(segmenter.run([scene.events]))
+    windows = list(segmenter.run([scene]))
     assert np.mean(np.concatenate([window.labels for window in windows]) == wanted) >= 0.999
     assert fake_cuda.driver.round_trips - trips == fake_cuda.kernels.launches - launches == len(windows)
 

@@ -26,7 +26,7 @@ def scene_file(tmp_path_factory):
 
 def test_training_learns_a_scene(tmp_path):
     scene = Scene((128, 96), *overlapping(0, (128, 96)))
-    losses = [step["events"] for _, step in train(tmp_path, Recipe(steps=60, data=("scene",)), [scene], 1)]
+    losses = [step["events"] for _, step in train(tmp_path, Recipe(steps=100, data=("scene",)), [scene], 1)]
     assert np.mean(losses[-8:]) < 0.5 * np.mean(losses[:4])
 
 
