@@ -66,6 +66,27 @@ template <int N, class T> EVRT_FN void add_row(T* at, const T* values) {
 #endif
 }
 
+// Takes the first four words of each of four records, `stride` bytes apart, to four rows, `pitch` words apart.
+EVRT_FN void transpose(const char* records, int stride, uint32_t* rows, int pitch) {
+#ifdef __CUDACC__
+  for (int k = 0; k < 16; ++k) memcpy(rows + k / 4 * pitch + k % 4, records + k % 4 * stride + k / 4 * 4, 4);
+#else
+  typedef uint32_t Row __attribute__((vector_size(16), aligned(1), may_alias));
+#ifdef __clang__
+#define EVRT_PICK(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define EVRT_PICK(a, b, ...) __builtin_shuffle(a, b, Row{__VA_ARGS__})
+#endif
+  const auto record = [=](int k) { return *(const Row*)(records + k * stride); };
+  const Row low[2] = {EVRT_PICK(record(0), record(1), 0, 4, 1, 5), EVRT_PICK(record(2), record(3), 0, 4, 1, 5)};
+  const Row high[2] = {EVRT_PICK(record(0), record(1), 2, 6, 3, 7), EVRT_PICK(record(2), record(3), 2, 6, 3, 7)};
+  *(Row*)rows = EVRT_PICK(low[0], low[1], 0, 1, 4, 5);
+  *(Row*)(rows + pitch) = EVRT_PICK(low[0], low[1], 2, 3, 6, 7);
+  *(Row*)(rows + 2 * pitch) = EVRT_PICK(high[0], high[1], 0, 1, 4, 5);
+  *(Row*)(rows + 3 * pitch) = EVRT_PICK(high[0], high[1], 2, 3, 6, 7);
+#endif
+}
+
 // Asks the CPU's caches for memory that will soon be read. The GPU hides that wait behind other threads.
 EVRT_FN void prefetch([[maybe_unused]] const void* at) {
 #ifndef __CUDACC__
@@ -166,7 +187,7 @@ template <class F> void scatter(void*, Count count, F body) {
 
 // Two scatters of body(half, i) that never write to the same place, so that the CPU can run them side by side.
 template <class F> void scatter_halves(void* queue, Count first, Count second, F body) {
-  share(queue, 2, first.get() + second.get() > 4 ? 2 : 1, [=](int half, int end) {
+  share(queue, 2, second.get() && first.get() + second.get() > 4 ? 2 : 1, [=](int half, int end) {
     for (; half < end; ++half)
       for (int i = 0, n = (half ? second : first).get(); i < n; ++i) body(half, i);
   });

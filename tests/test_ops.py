@@ -48,6 +48,15 @@ def test_kernels_follow_the_reference(each_build, op, options, count):  # noqa: 
     np.testing.assert_allclose(get(each_build, image), wanted, atol=1e-4)
 
 
+@each_call
+@pytest.mark.parametrize("stray", [None, 100, 60_000])
+def test_many_events_are_drawn_in_two_halves(op, options, stray):
+    events = reference.random_events(3, 70_001, (203, 150))
+    if stray:
+        events["t"][stray] = events["t"][-1] + 5000
+    check(op, options, events, (200, 148))
+
+
 def test_a_case_worked_by_hand():
     events = np.array([(100, 0, 0, 1), (125, 1, 0, 0), (200, 1, 0, 1)], evrt.EVENT_DTYPE)
     assert evrt.voxel_grid(events, (2, 1), 3).tolist() == [[[1, -0.5]], [[0, -0.5]], [[0, 1]]]

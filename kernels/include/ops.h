@@ -17,7 +17,8 @@ typedef struct {
   const void* events;
   int32_t count, width, height;
   int64_t t_first, duration;
-  int32_t* unordered; /* if not NULL, set to 1 by an op whose result is wrong because they are not in order */
+  int32_t* unordered; /* NULL, or 2 flags; an op sets one if its result is wrong because they are not in order */
+  float* spare;       /* NULL, or room for a second result, which lets a second CPU thread draw half of them */
 } EvrtEvents;
 
 /* Each writes every element of its float32 result. */

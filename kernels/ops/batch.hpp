@@ -60,18 +60,19 @@ struct EventBatch {
     if (kBatch > 1 && batch.size == kBatch) return read_whole(records, origin);
     for (int j = 0; j < batch.size; ++j) set(j, records[j], origin);
   }
-  // Copies the records to 16 bytes each, which lanes can then take apart.
+  // Takes the records apart into words, which lanes can then work on.
   EVRT_FN void read_whole(const Event* records, int64_t origin) {
-    uint32_t words[kBatch][4];
-    EVRT_UNROLL
-    for (int j = 0; j < kBatch - 1; ++j) memcpy(words[j], records + j, 16);
-    words[kBatch - 1][3] = 0, memcpy(words[kBatch - 1], records + kBatch - 1, sizeof(Event));
+    uint32_t words[4 * kBatch];
+    char last[4 * sizeof(Event) + 3] = {};  // Four words of the last record would reach past it.
+    memcpy(last, records + kBatch - 4, 4 * sizeof(Event));
+    for (int j = 0; j + 4 < kBatch; j += 4) transpose((const char*)(records + j), sizeof(Event), words + j, kBatch);
+    transpose(last, sizeof(Event), words + kBatch - 4, kBatch);
     EVRT_LANES
     for (int j = 0; j < kBatch; ++j) {
       // The 64-bit difference, as two signed halves.
-      const int32_t low = words[j][0] - (uint32_t)origin;
-      const int32_t high = words[j][1] - (uint32_t)(origin >> 32) - (words[j][0] < (uint32_t)origin) + (low < 0);
-      t[j] = high * 0x1p32f + low, place[j] = words[j][2], polarity[j] = (words[j][3] & 0xff) != 0;
+      const int32_t low = words[j] - (uint32_t)origin;
+      const int32_t high = words[kBatch + j] - (uint32_t)(origin >> 32) - (words[j] < (uint32_t)origin) + (low < 0);
+      t[j] = high * 0x1p32f + low, place[j] = words[2 * kBatch + j], polarity[j] = (words[3 * kBatch + j] & 0xff) != 0;
     }
   }
   EVRT_FN int x(int j) const { return place[j] & 0xffff; }

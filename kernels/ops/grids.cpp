@@ -7,9 +7,25 @@ namespace {
 
 EVRT_FN bool on_sensor(const EvrtEvents& run, int x, int y) { return (x < run.width) & (y < run.height); }
 
-// `scatter_batches` over body(batch, events), for ops that need no order but that of the first and last event.
-template <class F> void scatter_run(void* queue, EvrtEvents run, F body) {
-  scatter_batches(queue, run.count, EVRT_LAMBDA(Batch batch) {
+EVRT_FN int32_t bits_of(float value) {
+  int32_t bits;
+  memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+// An image that outgrows one core's cache is cleared faster by two.
+void clear_image(void* queue, void* image, size_t entries) {
+  (entries > (1 << 18) ? clear_halves : clear)(queue, image, entries * sizeof(float));
+}
+
+// Clears an image and runs body(batch, events, image) over a run, for ops that need no order but that of the first
+// and last event. If there is a spare image, the later events go there, and join(a, b) brings the two together.
+template <class T, class F, class J> void draw(void* queue, EvrtEvents run, T* image, int rows, F body, J join) {
+  T* spare = (T*)run.spare;
+  const int later = spare ? run.count / 2 : 0;
+  clear_image(queue, image, (size_t)rows * run.width);
+  if (spare) clear_image(queue, spare, (size_t)rows * run.width);
+  scatter_ends(queue, run.count - later, later, run.count, EVRT_LAMBDA(int half, Batch batch) {
     EventBatch events;
     events.read(run.events, batch, run.t_first);
     // The processor's own prefetching stops while a batch is worked on.
@@ -18,33 +34,43 @@ template <class F> void scatter_run(void* queue, EvrtEvents run, F body) {
     int32_t outside = 0;
     for (int j = 0; j < batch.size; ++j) outside |= (events.t[j] < 0) | (events.t[j] > (float)run.duration);
     if (!outside)
-      body(batch, events);
+      body(batch, events, half ? spare : image);
     else if (run.unordered)
-      *run.unordered = 1;
+      atomic_max(run.unordered + half, 1);
+  });
+  if (!spare) return;
+  for_each_pixel(queue, run.width, rows, EVRT_LAMBDA(int x, int y) {
+    const size_t i = (size_t)y * run.width + x;
+    image[i] = join(image[i], spare[i]);
   });
 }
+
+struct Add {
+  EVRT_FN float operator()(float a, float b) const { return a + b; }
+};
 
 // Floats that are not negative are ordered as their bits are, so an integer maximum keeps the latest.
 void draw_last_times(void* queue, EvrtEvents run, int32_t* surface) {
   const float duration = (float)greater<int64_t>(run.duration, 1);
-  scatter_run(queue, run, EVRT_LAMBDA(Batch batch, const EventBatch& events) {
+  const auto body = EVRT_LAMBDA(Batch batch, const EventBatch& events, int32_t* image) {
     int32_t pixels[kBatch], values[kBatch];
     EVRT_LANES
     for (int j = 0; j < batch.size; ++j) {
-      const bool seen = on_sensor(run, events.x(j), events.y(j));
-      const float value = seen ? events.t[j] / duration : 0;
-      pixels[j] = seen ? events.y(j) * run.width + events.x(j) : 0;
-      memcpy(values + j, &value, sizeof value);
+      const int seen = -on_sensor(run, events.x(j), events.y(j));
+      pixels[j] = seen & (int)(events.y(j) * (uint32_t)run.width + events.x(j));
+      values[j] = seen & bits_of(events.t[j] / duration);
     }
     EVRT_UNROLL
-    for (int j = 0; j < batch.size; ++j) atomic_max(surface + pixels[j], values[j]);
-  });
+    for (int j = 0; j < batch.size; ++j) atomic_max(image + pixels[j], values[j]);
+  };
+  draw(queue, run, surface, run.height, body, EVRT_LAMBDA(int32_t a, int32_t b) { return greater(a, b); });
 }
 
 // Each pixel first holds the number of its last event, from 1, and then that event's value.
 void draw_decay(void* queue, EvrtEvents run, float decay_us, int32_t* surface) {
   const Event* events = (const Event*)run.events;
   const int pixels = run.width * run.height;
+  clear_image(queue, surface, pixels);
   scatter(queue, run.count, EVRT_LAMBDA(int i) {
     const Event event = events[i];
     if (events[greater(i - 1, 0)].t > event.t && run.unordered) *run.unordered = 1;
@@ -53,10 +79,7 @@ void draw_decay(void* queue, EvrtEvents run, float decay_us, int32_t* surface) {
   const float per_us = 0.5f / decay_us;
   const auto value_of = EVRT_LAMBDA(Event event) {
     const float level = greater(1 - (float)(run.t_first + run.duration - event.t) * per_us, 0.f);
-    const float value = level * (2 * (event.p != 0) - 1);
-    int32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
+    return bits_of(level * (2 * (event.p != 0) - 1));
   };
   if (run.count < pixels)  // No value's bits are a number as low as that of the pixels.
     scatter(queue, run.count, EVRT_LAMBDA(int i) {
@@ -88,8 +111,7 @@ EVRT_FN Taps taps(float place, int size) {
 int evrt_voxel_grid(void* queue, EvrtEvents run, int32_t bins, float* grid) {
   const size_t plane = (size_t)run.width * run.height, next = bins > 1 ? plane : 0;
   const float per_us = run.duration ? (float)((bins - 1.0) / run.duration) : 0;
-  clear(queue, grid, bins * plane * sizeof(float));
-  scatter_run(queue, run, EVRT_LAMBDA(Batch batch, const EventBatch& events) {
+  const auto body = EVRT_LAMBDA(Batch batch, const EventBatch& events, float* image) {
     int32_t pixels[kBatch], first_bins[kBatch];
     float earlier[kBatch], later[kBatch];
     EVRT_LANES
@@ -101,15 +123,15 @@ int evrt_voxel_grid(void* queue, EvrtEvents run, int32_t bins, float* grid) {
       later[j] = sign * (place - first_bins[j]), earlier[j] = sign - later[j];
     }
     for (int j = 0; j < batch.size; ++j) {
-      float* at = grid + first_bins[j] * plane + pixels[j];
+      float* at = image + first_bins[j] * plane + pixels[j];
       atomic_add(at, earlier[j]), atomic_add(at + next, later[j]);
     }
-  });
+  };
+  draw(queue, run, grid, bins * run.height, body, Add());
   return status();
 }
 
 int evrt_time_surface(void* queue, EvrtEvents run, float decay_us, float* surface) {
-  clear(queue, surface, (size_t)run.width * run.height * sizeof(float));
   if (decay_us > 0)
     draw_decay(queue, run, decay_us, (int32_t*)surface);
   else
@@ -117,10 +139,9 @@ int evrt_time_surface(void* queue, EvrtEvents run, float decay_us, float* surfac
   return status();
 }
 
-int evrt_warp(void* queue, EvrtEvents run, float vx, float vy, float* image) {
+int evrt_warp(void* queue, EvrtEvents run, float vx, float vy, float* warped) {
   const int below = run.height > 1 ? run.width : 0;
-  clear(queue, image, (size_t)run.width * run.height * sizeof(float));
-  scatter_run(queue, run, EVRT_LAMBDA(Batch batch, const EventBatch& events) {
+  const auto body = EVRT_LAMBDA(Batch batch, const EventBatch& events, float* image) {
     int32_t corners[kBatch];
     float shares[2][kBatch][2];
     EVRT_LANES
@@ -136,6 +157,7 @@ int evrt_warp(void* queue, EvrtEvents run, float vx, float vy, float* image) {
         float* at = image + corners[j] + row * below;
         run.width > 1 ? atomic_add_row<2>(at, shares[row][j]) : atomic_add_row<1>(at, shares[row][j]);
       }
-  });
+  };
+  draw(queue, run, warped, run.height, body, Add());
   return status();
 }

@@ -55,6 +55,7 @@ def event_run(events: Buffer, times: np.ndarray, sensor: Sensor, first: int = 0)
         "t_first": int(times[0]) if len(times) else 0,
         "duration": int(times[-1] - times[0]) if len(times) else 0,
         "unordered": None,
+        "spare": None,
     }
 
 

@@ -33,14 +33,18 @@ def _draw(
     events = as_events(events)
     image = np.empty((*planes, height, width), np.float32)
     op = getattr(native.library("ops"), name)
-    unordered = native.ffi.new("int32_t*")
+    ffi = native.ffi
+    unordered = ffi.new("int32_t[2]")
+    # With this many events, a second thread saves more than a second image costs.
+    many = len(events) > 20_000 + image.size // 4
+    spare = ffi.from_buffer("float[]", np.empty_like(image)) if many else ffi.NULL
 
     def attempt(events: np.ndarray) -> bool:
         times = events["t"]
-        first, last = (int(times[0]), int(times[-1])) if len(times) else (0, 0)
-        run = native.ffi.from_buffer(events), len(events), width, height, first, last - first, unordered
-        op(_device().queue, run, *options, native.ffi.from_buffer("float[]", image))
-        return not unordered[0]
+        first, last = (times.item(0), times.item(-1)) if len(times) else (0, 0)
+        run = ffi.from_buffer(events), len(events), width, height, first, last - first, unordered, spare
+        op(_device().queue, run, *options, ffi.from_buffer("float[]", image))
+        return not (unordered[0] or unordered[1])
 
     if not attempt(events):
         attempt(_in_time_order(events))
