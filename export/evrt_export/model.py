@@ -112,7 +112,8 @@ class SmallNetwork(Network):
             coarse = (layer(coarse) + coarse).relu_()
             if number == 0:
                 pooled = coarse.mean((2, 3), keepdim=True), coarse.amax((2, 3), keepdim=True)
-                coarse = coarse + self.scene(torch.cat(pooled, 1))
+                # ONNX Runtime takes ten times as long to broadcast this in a sum.
+                coarse = coarse + functional.interpolate(self.scene(torch.cat(pooled, 1)), coarse.shape[2:])
         middle = self.decode8((_doubled(self.lift8(coarse)) + middle).relu_()).relu_()
         lifted = self.lift4(middle)
         if state:

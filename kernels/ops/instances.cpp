@@ -133,11 +133,10 @@ int evrt_split_instances(void* queue, EvrtStream stream, EvrtObjects objects) {
     for (int k = 1; k <= tally.count; ++k) {
       Tally::Object& piece = tally.objects[k];
       piece.left = piece.top = INT32_MIN;
-      // The network's velocity, unsquashed and with the background's added, is where CMax starts.
-      const Vector g = mean_velocity(piece), under = background_under(stream, piece);
-      const float squared = g.x * g.x + g.y * g.y, gain = sqrtf(1 + 0.5f * (squared + sqrtf(squared * (squared + 4))));
-      objects.motions[6 * k] = g.x * gain + under.x * stream.compensate;
-      objects.motions[6 * k + 1] = g.y * gain + under.y * stream.compensate;
+      // The network's velocity is where CMax starts.
+      const Vector under = background_under(stream, piece);
+      const Vector own = against_background(stream, mean_velocity(piece), under);
+      objects.motions[6 * k] = own.x + under.x, objects.motions[6 * k + 1] = own.y + under.y;
     }
   });
   renumber_cells(queue, stream, objects);

@@ -9,9 +9,15 @@ constexpr int kObjects = 64;  // With number 0, the background.
 constexpr int kHullSides = 16;
 enum Plane { kStart = 0, kEnd = 4, kField = 8, kVelocity = 9, kMeet = 11, kFront = 12 };
 
+// Added to the mask's logits. The threshold that gives the best IoU lies below even odds.
+constexpr float kLean = 0.4f;
+
 struct Tally {
   int32_t roots, count;  // Pieces found, and pieces kept.
   int32_t trusted_cells;
+  int32_t relief_samples;
+  int64_t relief_sum;
+  float relief;  // How much parallax the background shows; see trust.cpp.
   struct Object {
     int64_t cells, x, y, vx, vy, vxx, vxy, vyy, chance;  // Sums over cells; `chance` over events.
     int32_t events;
@@ -77,7 +83,7 @@ EVRT_FN Reading read_mask(const EvrtStream& stream, const EvrtObjects& objects, 
     const int entry = ((row & 1) * 2 + (column & 1)) * plane + here;
     const float start = objects.output[kStart * plane + entry], end = objects.output[kEnd * plane + entry];
     const float weight = (tap % 2 ? x - left : 1 + left - x) * (tap / 2 ? y - top : 1 + top - y);
-    const float part = weight * (start + phase * (end - start));
+    const float part = weight * (start + phase * (end - start) + kLean);
     logit += part;
     cell = part > strongest ? here : cell, strongest = greater(part, strongest);
   }

@@ -18,7 +18,7 @@ struct Cells {
     float logit = at(0, i);
     EVRT_UNROLL
     for (int k = 1; k < kField; ++k) logit = greater(logit, at(k, i));
-    return logit;
+    return logit + kLean;
   }
 
   EVRT_FN Vector velocity(int i) const { return {at(kVelocity, i), at(kVelocity + 1, i)}; }
@@ -36,6 +36,12 @@ EVRT_FN float distance(Vector a, Vector b) { return sqrtf((a.x - b.x) * (a.x - b
 
 EVRT_FN Vector mean_velocity(const Tally::Object& piece) {
   return {from_fixed(piece.vx) / (float)piece.cells, from_fixed(piece.vy) / (float)piece.cells};
+}
+
+// A velocity of the network's, unsquashed, and less the background's if the network has not taken that out.
+EVRT_FN Vector against_background(const EvrtStream& stream, Vector g, Vector under) {
+  const float squared = g.x * g.x + g.y * g.y, gain = sqrtf(1 + 0.5f * (squared + sqrtf(squared * (squared + 4))));
+  return {g.x * gain - under.x * !stream.compensate, g.y * gain - under.y * !stream.compensate};
 }
 
 EVRT_FN bool were_two(const Tally::Object& a, const Tally::Object& b) {

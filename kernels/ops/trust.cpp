@@ -1,8 +1,8 @@
 // Whether an object moves on its own, judged over its life.
 //
 // The network judges by looks as well as by motion, so CMax checks it: an object's own velocity must make its events
-// sharper than the background's does, and should not be one that a near, still thing would have. The weights were
-// fitted on simulated scenes, for event IoU against false share.
+// sharper than the background's does, and should not be one that a near, still thing would have. The weights
+// trade event IoU against false share; docs/model.md says on what.
 #include "ops/contrast.hpp"
 #include "ops/pieces.hpp"
 
@@ -12,6 +12,8 @@ namespace {
 
 // Evidence adds up over about a third of a second, so that an object lasts while it slows or turns.
 constexpr float kKeptTrust = 0.97f, kFirstTrust = -1.1f, kLeastTrust = -8;
+// The relief that a scene is thought to have at first, and that at which parallax is half as likely as it can be.
+constexpr float kFirstRelief = 0.1f, kDeepRelief = 0.08f;
 
 // From 0 to 1: the share of its contrast that an object would lose by moving with the background.
 EVRT_FN float sharpening(const int64_t* sums, Vector own) {
@@ -29,6 +31,37 @@ EVRT_FN float beyond_parallax(Vector own, Vector under) {
   const float across = (own.x * under.y - own.y * under.x) / speed / (0.35f * speed + 0.1f);
   const float squared = along * along + across * across;
   return squared / (squared + 2);
+}
+
+// From 0 to 1: how much more its velocity differs from the background's than the two fits err.
+EVRT_FN float beyond_error(Vector own, Vector under) {
+  const float ratio = distance(own, {0, 0}) / (0.1f * distance(under, {0, 0}) + 0.1f);
+  return ratio * ratio / (ratio * ratio + 1);
+}
+
+// Parallax shows in the background too, as speeds along its path that one fitted motion leaves over. Their mean share
+// of the background's speed, over a sample of its events, is the scene's relief.
+void measure_relief(void* queue, EvrtStream stream, EvrtObjects objects) {
+  constexpr int kSamples = 256;
+  const Cells cells(stream, objects);
+  scatter(queue, kSamples, EVRT_LAMBDA(int sample) {
+    EventBatch event;
+    event.read(stream.events, {(int)((int64_t)sample * stream.frame->count / kSamples), 1}, stream.frame->t_start);
+    const Point point = on_canvas(stream, event, 0);
+    const int cell = (int)point.y / kCell * stream.columns + (int)point.x / kCell;
+    if (objects.instances[cell]) return;
+    const Vector under = velocity(stream.history->slots[0].motion, point.x, point.y, stream.width, stream.height);
+    const Vector own = against_background(stream, cells.velocity(cell), under);
+    const float speed = distance(under, {0, 0}) + 1e-3f;
+    const float share = fabsf(own.x * under.x + own.y * under.y) / (speed * (speed + 0.2f));
+    atomic_add(&tally_of(objects).relief_sum, to_fixed(lesser(share, 1.f)));
+    atomic_add(&tally_of(objects).relief_samples, 1);
+  });
+  once(queue, EVRT_LAMBDA() {
+    Tally &tally = tally_of(objects), &earlier = earlier_tally(objects);
+    const float before = earlier.relief_samples ? earlier.relief : kFirstRelief, weight = 2 * kSamples;
+    tally.relief = (from_fixed(tally.relief_sum) + weight * before) / (tally.relief_samples + weight);
+  });
 }
 
 // Below 1, two pieces that touch are one object.
@@ -55,6 +88,7 @@ int evrt_judge_objects(void* queue, EvrtStream stream, EvrtObjects objects, Evrt
                [&](int small, int large) { return unlikeness(stream, objects, set.sums, small, large); });
   });
   renumber_cells(queue, stream, objects);
+  measure_relief(queue, stream, objects);
   scatter(queue, kObjects, EVRT_LAMBDA(int k) {
     Tally &tally = tally_of(objects), &earlier = earlier_tally(objects);
     Tally::Object& object = tally.objects[k];
@@ -63,8 +97,10 @@ int evrt_judge_objects(void* queue, EvrtStream stream, EvrtObjects objects, Evrt
     const Vector under = background_under(stream, object);
     const Vector own = {objects.motions[6 * k] - under.x, objects.motions[6 * k + 1] - under.y};
     const float chance = object.events ? from_fixed(object.chance) / object.events : 0.5f;
-    const float evidence =
-        7 * (chance - 0.75f) + 2.2f * sharpening(sums, own) + 3.4f * beyond_parallax(own, under) - 1.75f;
+    const float deep = tally.relief * tally.relief / (tally.relief * tally.relief + kDeepRelief * kDeepRelief);
+    const float doubt = (1 - beyond_parallax(own, under)) * (1 + 4.5f * deep) +
+                        2.5f * (1 - beyond_error(own, under));
+    const float evidence = 7 * (chance - 0.75f) + 2.2f * sharpening(sums, own) - doubt + 1.65f;
     const float before = kKeptTrust * greater(earlier.objects[object.parent].trust, kLeastTrust);
     object.trust = object.parent ? before + 2 * evidence : kFirstTrust + evidence;
     if (object.trust > 0) atomic_add(&tally.trusted_cells, (int32_t)object.cells);
