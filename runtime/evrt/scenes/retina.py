@@ -40,8 +40,8 @@ class Faults:
         """With probability `ideal`, a sensor as most simulators have it: no lag, no jitter and no losses."""
         threshold = chance.scale(0.14, 0.55)
         if chance.happens(ideal):
-            noise_hz = chance.scale(0.01, 1)
-            return cls(threshold, 1, chance.uniform(0, 0.15), 0, 0, 0, 0, chance.happens(0.4), noise_hz)
+            noise_hz, spread = chance.scale(0.01, 1), max(0, chance.uniform(-0.1, 0.15))
+            return cls(threshold, 1, spread, 0, 0, 0, 0, chance.happens(0.4), noise_hz)
         return cls(
             threshold=threshold,
             off_ratio=chance.scale(0.7, 1.4),

@@ -41,7 +41,7 @@ def simulate(
     ]
     pan, slide = _camera_speeds(chance)
     # Most scenes are hard. Without some clear ones, the network is slow to believe what is plain to see.
-    clear = chance.happens(0.3)
+    clear = chance.happens(0.38)
     if clear:
         speeds = [chance.scale(60, 450) for _ in range(chance.integers(1, 4) if objects is None else count)]
         pan, slide = np.append(chance.heading(), chance.normal(0, 0.1)) * chance.scale(30, 300), np.zeros(3)
