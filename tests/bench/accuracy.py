@@ -1,6 +1,7 @@
 """The figures of docs/model.md: python tests/bench/accuracy.py RECORDINGS [MODEL...]
 
-Each model is a column. No seed used here is trained on, or was used to set a threshold.
+Each model is a column. Two figures are for a sensor that starts from a reset, and for a running one.
+No seed used here is trained on, or was used to set a threshold.
 """
 
 import sys
@@ -72,6 +73,11 @@ def scenes(make, count, **options):
     return [make(FIRST_SEED + number, **options) for number in range(count)]
 
 
+def flat_iou(sensor, running, **options):
+    flat = scenes(flat_scenes.among_still_things, FLAT_SCENES[sensor], sensor=sensor, running=running)
+    return measures.mean(event_iou(*scene, sensor, **options) for scene in flat)
+
+
 def figures(folder, **options):
     for path in sorted(folder.glob("labelled/*.npz")):
         yield f"`{path.stem}`: event IoU", f"{domel_iou(path, **options):.3f}"
@@ -80,15 +86,17 @@ def figures(folder, **options):
         if not np.isnan(share := false_share(path, **options)):
             yield f"`{path.stem}`: false share", f"{share:.2%}"
     for sensor, count in FLAT_SCENES.items():
-        flat = scenes(flat_scenes.among_still_things, count, sensor=sensor)
-        mean = measures.mean(event_iou(*scene, sensor, **options) for scene in flat)
-        yield "{} flat scenes at {}×{}: mean event IoU".format(count, *sensor), f"{mean:.3f}"
+        means = (flat_iou(sensor, running, **options) for running in (False, True))
+        yield (
+            "{} flat scenes at {}×{}: mean event IoU".format(count, *sensor),
+            "{:.3f} / {:.3f}".format(*means),
+        )
     mean = measures.mean(event_iou(*scene, (346, 260), **options) for scene in scenes(flat_scenes.thrown, 20))
     yield "20 flat scenes of a thrown ball: mean event IoU", f"{mean:.3f}"
     for same_way, name in (False, "cross"), (True, "both overtake the background"):
-        cases = scenes(flat_scenes.overlapping, 40, same_way=same_way)
-        passed = np.mean([kept_apart(*scene, **options) for scene in cases])
-        yield f"40 pairs that {name}: ids and order right", f"{passed:.0%}"
+        cases = (scenes(flat_scenes.overlapping, 40, same_way=same_way, running=on) for on in (False, True))
+        passed = (np.mean([kept_apart(*scene, **options) for scene in some]) for some in cases)
+        yield f"40 pairs that {name}: ids and order right", "{:.0%} / {:.0%}".format(*passed)
     own = partial(scenes, simulate, 40, sensor=(240, 180))
     ious, errors = zip(*(own_scores(scene, **options) for scene in own(objects=2)), strict=True)
     yield "40 scenes of evrt's simulator: mean event IoU", f"{measures.mean(ious):.3f}"

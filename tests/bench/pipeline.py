@@ -3,6 +3,7 @@
 start     `evrt --help`, and the time until `evrt infer` prints its first window
 file      `evrt infer` from file to file on a long recording, beside the pipeline alone
 creep     latency and memory over 100,000 windows
+scale     what a higher scale costs in event IoU at 1280×720
 """
 
 import json
@@ -16,6 +17,7 @@ from time import perf_counter, thread_time
 
 import faery
 import numpy as np
+from accuracy import flat_iou
 
 import evrt
 from evrt.scenes import demo_scene, simulate
@@ -73,7 +75,13 @@ def creep(_):
         print(f"{number * 10_000} windows: p50 {p50:.3f} ms, {memory:.1f} MiB", flush=True)
 
 
+def scale(_):
+    for factor in 2, 3, 4:
+        ious = [flat_iou((1280, 720), running, scale=factor) for running in (False, True)]
+        print("scale={}: mean event IoU {:.3f} from a reset, {:.3f} running".format(factor, *ious))
+
+
 if __name__ == "__main__":
     for part in sys.argv[1:] or sys.exit(__doc__):
         with TemporaryDirectory() as folder:
-            {"start": start, "file": file, "creep": creep}[part](folder)
+            {"start": start, "file": file, "creep": creep, "scale": scale}[part](folder)

@@ -41,12 +41,17 @@ def sprite(random, radius, centre, velocity, label, plain=False):
     return paint, (inside + 0.5).clip(0, 1).astype(np.float32), np.array(centre) - side, velocity, label
 
 
-def film(random, sensor, camera, sprites, duration_ms=240, step_ms=2):
-    """Events and their labels. `camera` is the wall's velocity, and later sprites are in front."""
+def film(random, sensor, camera, sprites, duration_ms=240, step_ms=2, running=False):
+    """Events and their labels. `camera` is the wall's velocity, and later sprites are in front.
+
+    Pixels are all alike and start from a reset, unless the sensor is `running`: then their thresholds differ
+    by 10 %, and each starts at a random point between two events."""
     width, height = sensor
     margin = int(np.abs(camera).max() * duration_ms / 2000) + 2
     wall = _texture(random, (height + 2 * margin, width + 2 * margin), random.uniform(2.5, 8))
-    threshold, parts, reference, before = np.float32(random.uniform(0.2, 0.4)), [], None, None
+    thresholds, parts, before = np.full(width * height, random.uniform(0.2, 0.4), np.float32), [], None
+    thresholds *= np.exp(0.1 * running * random.standard_normal(width * height, np.float32))
+    reference = thresholds * running * random.uniform(-0.9, 0.9, width * height).astype(np.float32)
     for ms in range(0, duration_ms + 1, step_ms):
         seconds = (ms - duration_ms / 2) / 1000
         image, labels = (
@@ -64,15 +69,15 @@ def film(random, sensor, camera, sprites, duration_ms=240, step_ms=2):
                 labels[area][opacity > 0.3] = label
         image, labels = image.ravel(), labels.ravel()
         if before is None:
-            reference, labels_before = image.copy(), labels
-        pixels = np.flatnonzero(np.abs(image - reference) >= threshold)
+            reference, labels_before = reference + image, labels
+        pixels = np.flatnonzero(np.abs(image - reference) >= thresholds)
         while len(pixels):
             on = image[pixels] > reference[pixels]
-            reference[pixels] += np.where(on, threshold, -threshold)
+            reference[pixels] += np.where(on, thresholds[pixels], -thresholds[pixels])
             phase = (reference[pixels] - before[pixels]) / (image[pixels] - before[pixels] + 1e-9)
             t = (ms - step_ms * (1 - phase.clip(0, 0.999))) * 1000
             parts.append((t, pixels, on, np.maximum(labels[pixels], labels_before[pixels])))
-            pixels = pixels[np.abs(image[pixels] - reference[pixels]) >= threshold]
+            pixels = pixels[np.abs(image[pixels] - reference[pixels]) >= thresholds[pixels]]
         before, labels_before = image, labels
     t, pixels, on, labels = map(np.concatenate, zip(*parts, strict=True))
     events, order = np.empty(len(t), EVENT_DTYPE), np.argsort(t, kind="stable")
@@ -81,7 +86,7 @@ def film(random, sensor, camera, sprites, duration_ms=240, step_ms=2):
     return events, labels[order]
 
 
-def among_still_things(seed, sensor):
+def among_still_things(seed, sensor, running=False):
     """One to three moving objects among three still ones."""
     random = np.random.default_rng(seed)
     camera, sprites = _velocity(random, 50, 250), []
@@ -90,7 +95,7 @@ def among_still_things(seed, sensor):
         sprites.append(
             sprite(random, radius, centre, camera + bool(label) * _velocity(random, 100, 400), label)
         )
-    return film(random, sensor, camera, sprites)
+    return film(random, sensor, camera, sprites, running=running)
 
 
 def thrown(seed, sensor=(346, 260)):
@@ -101,7 +106,7 @@ def thrown(seed, sensor=(346, 260)):
     return film(random, sensor, camera, [ball], step_ms=1)
 
 
-def overlapping(seed, sensor=(240, 180), same_way=False):
+def overlapping(seed, sensor=(240, 180), same_way=False, running=False):
     """Object 2 hides part of object 1 halfway through. With `same_way`, both overtake the wall."""
     random = np.random.default_rng(seed)
     camera = _velocity(random, 60, 160)
@@ -114,6 +119,5 @@ def overlapping(seed, sensor=(240, 180), same_way=False):
     radii = random.uniform(20, 32, 2)
     apart = _velocity(random, 0.25, 0.35) * radii.sum()
     centres = np.array(sensor) / 2 + apart, np.array(sensor) / 2 - apart
-    return film(
-        random, sensor, camera, [sprite(random, radii[k], centres[k], velocities[k], k + 1) for k in (0, 1)]
-    )
+    sprites = [sprite(random, radii[k], centres[k], velocities[k], k + 1) for k in (0, 1)]
+    return film(random, sensor, camera, sprites, running=running)
