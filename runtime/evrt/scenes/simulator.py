@@ -45,6 +45,8 @@ def simulate(
     if clear:
         speeds = [chance.scale(60, 450) for _ in range(chance.integers(1, 4) if objects is None else count)]
         pan, slide = np.append(chance.heading(), chance.normal(0, 0.1)) * chance.scale(30, 300), np.zeros(3)
+    elif not (pan.any() or slide.any()):  # Before a still camera, even a slow object is plain to see.
+        speeds = [chance.scale(10, 50) if chance.happens(0.55) else speed for speed in speeds]
     camera_speed = float(np.linalg.norm(pan) + 2 * np.linalg.norm(slide))
     flickers = chance.happens(0.18) and not clear
     fastest = max(camera_speed + 0.7 * max(speeds, default=0), 800 * flickers)
@@ -92,7 +94,7 @@ def demo_scene() -> Scene:
 
 
 def _camera_speeds(chance: Chance) -> tuple[np.ndarray, np.ndarray]:
-    if chance.happens(0.1):
+    if chance.happens(0.18):
         return np.zeros(3), np.zeros(3)
     speed = chance.scale(35, 350) if chance.happens(0.75) else chance.scale(10, 1100)
     roll = chance.normal(0, 0.15) if chance.happens(0.85) else chance.normal(0, 1.2)

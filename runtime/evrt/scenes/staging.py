@@ -33,7 +33,7 @@ _THING_TEXTURES = {
     "grain": 3,
 }
 _OUTLINES = {"disc": 2, "box": 2.5, "polygon": 1.5, "blob": 2.5, "limbs": 1.5}
-_SLOWEST_OBJECT = 15  # px/s against the still world; anything slower counts as stopped.
+_SLOWEST_OBJECT = 7  # px/s against the still world; anything slower counts as stopped.
 
 
 class Stage:
