@@ -53,7 +53,7 @@ def load(path: Path, model: nn.Module, base: str, alpha: float | None = None) ->
             return _from_loralib(tensors, model.state_dict(), alpha)
         if any(".lora_A." in name for name in tensors):
             return _from_peft(tensors, model.state_dict(), path.with_name(_PEFT_CONFIG), alpha)
-        raise ValueError("it holds no lora_A")
+        raise ValueError("it holds no lora_A. A whole model goes in --checkpoint.")
     except pickle.UnpicklingError as error:
         raise InputError(
             f"{path} is not a file of plain tensors, and evrt runs no pickles. Save the state_dict alone."

@@ -44,6 +44,8 @@ def load_checkpoint(
         raise InputError(f"There is no checkpoint at {path}. `evrt train` makes one.")
     try:
         with safetensors.safe_open(path, "pt") as file:
+            if "evrt_adapter" in file.metadata():
+                raise InputError(f"{path} is an adapter, not a checkpoint. Give it as --lora.")
             header = json.loads(file.metadata()["evrt"])
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         newer = header["format_version"] > FORMAT_VERSION

@@ -52,7 +52,10 @@ def list_sources(
     """Nothing moves in `background`, and `validate` is only scored. `ignore_labels` is for `recordings`."""
 
     def kind(path: Path) -> str:
-        return OWN if find_sequences(path) or evrt.read(path, **reading).has_labels else MODEL
+        if find_sequences(path):
+            return OWN
+        recording = evrt.read(path, **reading)
+        return OWN if recording.has_labels and not recording.is_result else MODEL
 
     sources = [
         *(Source(path, MODEL if ignore_labels else kind(path), False, reading) for path in recordings),

@@ -198,8 +198,13 @@ VARIANTS = {
 }
 
 
-def create_network(name: str) -> Network:
-    """A member of the family, with random weights."""
+def find_variant(name: str) -> Variant:
     if name not in VARIANTS:
         raise InputError(f"Unknown network '{name}': choose from {', '.join(VARIANTS)}.")
-    return VARIANTS[name].network(VARIANTS[name])
+    return VARIANTS[name]
+
+
+def create_network(name: str) -> Network:
+    """A member of the family, with random weights."""
+    variant = find_variant(name)
+    return variant.network(variant)

@@ -18,7 +18,7 @@ from evrt.scores.scenes import load_scenes
 from evrt_export.checkpoint import CHECKPOINT, checkpoint_bytes, load_checkpoint
 from evrt_export.feed import UNROLL, recorded_lanes, simulated_lanes
 from evrt_export.losses import WEIGHTS
-from evrt_export.model import create_network
+from evrt_export.model import create_network, find_variant
 from evrt_export.samples import make_clip
 from evrt_export.trainer import Trainer
 
@@ -29,7 +29,7 @@ _AVERAGE_STEPS = 300  # The weights that are kept average about this many steps,
 @dataclass(frozen=True)
 class Recipe:
     network: str = "small"
-    steps: int = 25_000
+    steps: int = 28_000
     seed: int = 0
     rate: float = 0.002
     ownership_weight: float = 1.0
@@ -46,8 +46,11 @@ def plan(folder: Path, data: Sequence[Path], chosen: Mapping[str, Any]) -> tuple
     names = tuple(path.resolve().name for path in data)
     if not (folder / CHECKPOINT).exists():
         if "start" in chosen:
-            chosen = {"network": load_checkpoint(chosen["start"])[0].variant.name, **chosen}
-        return Recipe(**chosen, data=names), 0
+            chosen = {**chosen, "network": _network_in(chosen["start"], chosen.get("network"))}
+        recipe = Recipe(**chosen, data=names)
+        find_variant(recipe.network)
+        return recipe, 0
+    _network_in(folder / CHECKPOINT, chosen.get("network"))
     training = load_checkpoint(folder / CHECKPOINT)[1]
     done, earlier = training.pop("steps_done"), tuple(training.pop("data"))
     if earlier != names:
@@ -56,6 +59,16 @@ def plan(folder: Path, data: Sequence[Path], chosen: Mapping[str, Any]) -> tuple
             f"Name the same data to go on, or begin a new run from it: --start {folder} -o NEW."
         )
     return Recipe(**training | dict(chosen), data=names), done
+
+
+def _network_in(checkpoint: str | Path, wanted: str | None) -> str:
+    name = load_checkpoint(checkpoint)[0].variant.name
+    if wanted not in (None, name):
+        raise InputError(
+            f"{checkpoint} holds the network '{name}', not '{wanted}'.\n"
+            "Leave out --network, or begin a new run in another folder."
+        )
+    return name
 
 
 def read_scenes(data: Sequence[Path], sensor: Sensor | None, time_unit: str | None) -> Iterator[Scene]:
@@ -80,9 +93,6 @@ def train(
         first = training["steps_done"]
     else:
         average = load_checkpoint(recipe.start)[0] if recipe.start else create_network(recipe.network)
-    if average.variant.name != recipe.network:
-        source = path if path.exists() else recipe.start
-        raise InputError(f"{source} holds the network '{average.variant.name}', not '{recipe.network}'.")
     weights = WEIGHTS | {name: WEIGHTS[name] * recipe.ownership_weight for name in ("ownership", "borders")}
     trainer = Trainer(copy.deepcopy(average), recipe.rate, weights)
     average.to(trainer.device)

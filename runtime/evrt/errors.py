@@ -33,5 +33,5 @@ def require(module: str, extra: str, purpose: str) -> ModuleType:
     except ImportError as error:
         raise MissingError(
             f"{purpose} needs {error.name or module}, which did not import ({error}).\n"
-            f"In evrt's folder, run: pip install '.[{extra}]'"
+            f"Install evrt again with its extra [{extra}]. In a checkout: pip install '.[{extra}]'"
         ) from error

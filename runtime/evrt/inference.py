@@ -86,7 +86,7 @@ def infer(
     max_delay_s = pace.max_delay_s or (LIVE_DELAY_S if source.live else None)
     backlog = Backlog(paced(source) if pace.realtime else source, max_delay_s, pace.idle_s, stopped)
     writers = Writers(outputs, source, segmenter)
-    failure, replaces = None, any(path.exists() for path in outputs.files)
+    failure, replaces = None, any(path.exists() for path, _ in outputs.files)
     start = perf_counter()
     with suppress(_NothingToKeep), writers.open():
         source.start()

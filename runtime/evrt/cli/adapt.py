@@ -54,6 +54,7 @@ def adapt(
     The last quarter of each recording is held back. The adapter is written only if it scores better there
     than the model did; otherwise the exit status is 1. With --lora, that adapter is trained further.
     """
+    from evrt.io.kinds import ADAPTER
     from evrt.io.staging import check_outputs, staged
 
     recordings, background, validate = recordings or [], background or [], validate or []
@@ -61,7 +62,8 @@ def adapt(
         raise InputError("Name a recording to adapt to. See `evrt adapt --help`.")
     if lora and rank:
         raise InputError("An adapter that is trained further keeps its rank. Leave out --rank.")
-    check_outputs([output], [*recordings, *background, *validate, bundle.locate(checkpoint) or checkpoint])
+    inputs = [*recordings, *background, *validate, bundle.locate(checkpoint) or Path(checkpoint)]
+    check_outputs([(output, ADAPTER)], inputs)
     library = require("evrt_export.adapt", "export", "Adapting")
     from evrt_export.lessons import list_sources
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from evrt.cli import options
-from evrt.errors import InputError, require
+from evrt.errors import InputError, MissingError, require
 
 if TYPE_CHECKING:
     from evrt.bench.race import Row
@@ -62,6 +62,8 @@ def bench(
         print(f"skipped {name}: {reason}", file=table)
     if as_json:
         print(json.dumps(suite.figures(rows), indent=2))
+    if not rows:
+        raise typer.Exit(MissingError.exit_status)
 
 
 def _heading(machine: dict[str, Any]) -> str:

@@ -26,10 +26,11 @@ def convert_frames(
     ] = None,
 ) -> None:
     """Turn rendered frames and masks into a labelled scene, for `train`, `adapt` and `eval`."""
+    from evrt.io.kinds import SCENE
     from evrt.io.staging import check_outputs, staged
     from evrt.scenes.rendered import film_frames
 
-    check_outputs([output], [frames, masks, *([depth] if depth else [])])
+    check_outputs([(output, SCENE)], [frames, masks, *([depth] if depth else [])])
     done = 0.0
 
     def advance(share: float) -> None:

@@ -72,7 +72,6 @@ def infer(
     objects go to standard output. With several inputs, each output option names a folder.
     """
     from evrt.inference import Pace
-    from evrt.io import holds_recording
     from evrt.io.live import is_live, is_recording, open_input
     from evrt.io.staging import check_outputs
     from evrt.segmenter import Segmenter
@@ -86,15 +85,15 @@ def infer(
         )
     if realtime and is_live(inputs[0]):
         raise InputError(f"{inputs[0]} has its own pace. Leave out --realtime.")
+    if len(inputs) == 2 and output is None and inputs[1].endswith(".h5") and not os.path.lexists(inputs[1]):
+        raise InputError(
+            f"There is no recording {inputs[1]}. If the result is to go there, put -o before it."
+        )
     named = {"result": output, "video": video, "mot": mot, "jsonl": jsonl}
     if output is None and (masks or not (video or mot or jsonl or preview)):
         named |= {"result": os.curdir} if stored or masks else {"jsonl": "-"}
     plans = _plan(inputs, named, masks=masks, video_speed=video_speed)
-    files = [path for plan in plans for path in plan.files]
-    check_outputs(files, [*inputs, *filter(None, [model])])
-    for path in files:
-        if path.is_file() and holds_recording(path):
-            raise InputError(f"The output {path} would overwrite a recording. Choose another name.")
+    check_outputs([file for plan in plans for file in plan.files], [*inputs, *filter(None, [model])])
 
     # Inputs of one size share a model.
     segmenter_for = lru_cache(1)(

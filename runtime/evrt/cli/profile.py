@@ -43,11 +43,12 @@ def profile(
     """Measure the latency of each stage and of the whole window."""
     from evrt import profiler
     from evrt.io import read
+    from evrt.io.kinds import PLOT, TEXT
     from evrt.io.live.base import Input
     from evrt.io.staging import check_outputs, staged
     from evrt.segmenter import Segmenter
 
-    check_outputs(filter(None, [plot, trace]), filter(None, [path, model]))
+    check_outputs([(plot, PLOT), (trace, TEXT)], filter(None, [path, model]))
     if path is None:
         from evrt.events import check_sensor
         from evrt.scenes import demo_scene

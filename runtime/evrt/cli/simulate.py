@@ -29,6 +29,7 @@ def simulate(
 ) -> None:
     """Make random scenes with true labels, velocities, masks and ownership fields."""
     from evrt import scenes
+    from evrt.io.kinds import SCENE
     from evrt.io.staging import check_outputs, staged
 
     if output.suffix.lower() != ".npz":
@@ -37,7 +38,7 @@ def simulate(
         paths = [output]
     else:
         raise typer.BadParameter(f"{count} scenes need a folder, not one file.", param_hint="'-o'")
-    check_outputs(paths, [])
+    check_outputs([(path, SCENE) for path in paths], [])
     filmed_ms = events = moving = 0
 
     def advance() -> None:

@@ -60,4 +60,4 @@ def train(
     if done < recipe.steps:
         say(f"Stopped at step {done:,}. The same command goes on from there.")
         raise typer.Exit(INTERRUPTED)
-    say(f"Trained for {done:,} steps. Next: evrt export ownership --checkpoint {output} -o MODEL")
+    say(f"The run is finished. Next: evrt export ownership --checkpoint {output} -o MODEL")

@@ -125,4 +125,4 @@ def _describe(summary: "Summary", outputs: "Outputs") -> Iterator[str]:
     if summary.interrupted:
         yield f"interrupted after {count(summary.windows, 'window')}"
     if summary.written and outputs.files:
-        yield "wrote " + ", ".join(map(str, outputs.files))
+        yield "wrote " + ", ".join(str(path) for path, _ in outputs.files)

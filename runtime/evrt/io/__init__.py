@@ -13,7 +13,7 @@ from evrt.events import Sensor, check_sensor, check_time_unit
 from evrt.io import prophesee
 from evrt.io.feed import Feed
 from evrt.io.recording import Recording, blame
-from evrt.io.source import CutShort, Options, Source
+from evrt.io.source import RESULT_FORMAT, CutShort, Options, Source
 
 _SIGNATURES = {
     b"#!AER-DAT4": "aedat4",
@@ -81,7 +81,7 @@ def holds_recording(path: Path) -> bool:
     try:
         if _recognise(Feed(path)) not in ("text", "hdf5"):
             return True
-        return "evrt result" not in _open_source(path, Options()).format
+        return _open_source(path, Options()).format != RESULT_FORMAT
     except MissingError:
         return True
     except (InputError, CutShort, OSError):

@@ -14,7 +14,7 @@ import h5py
 from evrt.errors import EvrtError, InputError, MissingError, require
 from evrt.io.columns import column_source, holds_events, separate_layout, single_layout
 from evrt.io.result import FORMAT_VERSION
-from evrt.io.source import CutShort, Options, Source, choose_topic
+from evrt.io.source import RESULT_FORMAT, CutShort, Options, Source, choose_topic
 
 _ECF_FILTER = 36559
 _MVSEC_CAMERAS = ["davis/left/events", "davis/right/events"]
@@ -103,7 +103,7 @@ def open_source(path: Path, options: Options) -> Source:
         elif topic == "CD/events":
             name, unit = "HDF5 (Prophesee)", "us"
         elif {"format_version", "window_us"} <= stated.keys():
-            name, unit = "HDF5 (evrt result)", "us"
+            name, unit = RESULT_FORMAT, "us"
             if stated["format_version"] > FORMAT_VERSION:
                 raise InputError("This result was written by a newer evrt. Upgrade evrt to read it.")
         elif "t_offset" in stated:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import evrt
 from evrt.errors import InputError
+from evrt.io.kinds import RESULT, TEXT, VIDEO
 from evrt.io.live.base import Input
 from evrt.io.staging import in_place, is_stream, naming, staged
 from evrt.io.tracks import JsonLinesWriter, MotWriter
@@ -51,8 +52,10 @@ class Outputs:
                 )
 
     @property
-    def files(self) -> list[Path]:
-        return [path for path in (self.result, self.video, self.mot, self.jsonl) if path and path != STDOUT]
+    def files(self) -> list[tuple[Path, str]]:
+        """Each file and its kind."""
+        named = (self.result, RESULT), (self.video, VIDEO), (self.mot, TEXT), (self.jsonl, TEXT)
+        return [(path, kind) for path, kind in named if path and path != STDOUT]
 
 
 class Writers:

@@ -11,7 +11,7 @@ from evrt.conditioner import HOLD_US, JUMP_US, Conditioner
 from evrt.errors import EvrtError, EvrtWarning, InputError
 from evrt.events import MAX_SENSOR_SIDE, check_sensor, pack_events
 from evrt.io.sensor_size import infer_sensor
-from evrt.io.source import Blocks, Columns, CutShort, Options, Source
+from evrt.io.source import RESULT_FORMAT, Blocks, Columns, CutShort, Options, Source
 
 _HOLD_EVENTS = 1 << 17
 
@@ -97,10 +97,17 @@ class Recording:
     def __repr__(self) -> str:
         return f"<Recording {self.name}: {self.format}, {self.sensor[0]}x{self.sensor[1]}>"
 
+    @property
+    def is_result(self) -> bool:
+        """Whether evrt wrote it."""
+        return self.format == RESULT_FORMAT
+
     def labelled(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The same events, each array with the int32 labels that the file holds for it."""
         if self._source.labelled_blocks is None:
             raise InputError(f"{self.name} has no `label` for its events.")
+        if self.is_result:
+            self._warn("This is a result of evrt's, so it is model-labelled and no ground truth.")
         for records in self._pass(self._source.labelled_blocks):
             yield pack_events(records["t"], records["x"], records["y"], records["p"]), records["label"].copy()
 

@@ -12,6 +12,8 @@ from evrt.events import EVENT_DTYPE, Sensor
 BLOCK_EVENTS = 1 << 16
 """Events read at a time: enough to hide Python's overhead, and few enough to stay in the cache."""
 
+RESULT_FORMAT = "HDF5 (evrt result)"
+
 LABELLED_DTYPE = np.dtype([*EVENT_DTYPE.descr, ("label", "<i4")])
 
 Blocks = Iterator[tuple[np.ndarray, float | None]]

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from evrt.errors import InputError
+from evrt.io.kinds import check_kind
 
 
 def is_stream(path: Path) -> bool:
@@ -14,21 +15,25 @@ def is_stream(path: Path) -> bool:
     return path.exists() and not path.is_file() and not path.is_dir()
 
 
-def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None:
-    """Refuse outputs that are inputs, or files of an input folder, or each other, by any name or link."""
+def check_outputs(outputs: Iterable[tuple[Path | None, str]], inputs: Iterable[str | Path]) -> None:
+    """Refuse outputs that are inputs, or files of an input folder, or each other, by any name or link.
+
+    Each comes with its kind, from `evrt.io.kinds`, and is None if it is not wanted.
+    """
     sources = [Path("/dev/stdin" if source == "-" else os.path.expanduser(source)) for source in inputs]
     sources += [part for folder in sources if folder.is_dir() for part in folder.iterdir()]
     taken = {_identity(source): f"the input {source}" for source in sources if source.is_file()}
-    for output in outputs:
+    wanted = [(output, kind) for output, kind in outputs if output and not is_stream(output)]
+    for output, _ in wanted:
         if output.is_dir():
             raise InputError(f"The output {output} is a folder. Name a file.")
-        if is_stream(output):
-            continue
         if (identity := _identity(output)) in taken:
             raise InputError(f"The output {output} would overwrite {taken[identity]}. Choose another name.")
         if output.exists() and not os.access(output, os.W_OK):
             raise InputError(f"The output {output} is write-protected. Choose another name.")
         taken[identity] = "another output"
+    for output, kind in wanted:
+        check_kind(output, kind)
 
 
 def _identity(path: Path) -> object:
