@@ -48,6 +48,12 @@ EVRT_FN bool were_two(const Tally::Object& a, const Tally::Object& b) {
   return a.parent && b.parent && a.parent != b.parent;
 }
 
+// A small part that has come off an object is too little to show a motion of its own.
+EVRT_FN bool is_crumb(const Tally::Object& small, const Tally::Object& large) {
+  constexpr int kCrumbCells = 30;
+  return small.parent && small.parent == large.parent && small.cells <= kCrumbCells && small.cells < large.cells;
+}
+
 EVRT_FN void absorb(Tally& tally, int large, int small) {
   Tally::Object &to = tally.objects[large], &from = tally.objects[small];
   to.cells += from.cells, to.x += from.x, to.y += from.y, to.vx += from.vx, to.vy += from.vy;
@@ -66,14 +72,15 @@ EVRT_FN void absorb(Tally& tally, int large, int small) {
 }
 
 // Joins each piece, the smallest first, to the larger one that it touches and is most like, if
-// unlikeness(small, large) is under 1.
+// unlikeness(small, large) is under 1. Failing that, a crumb goes back to its object.
 template <class F> EVRT_FN void join_alike(Tally& tally, F unlikeness) {
   for (int small = tally.count; small > 0; --small) {
     int best = 0;
     float least = 1;
     for (int large = 1; large < small; ++large) {
-      if (!tally.contacts[small][large].length) continue;
-      const float unlike = unlikeness(small, large);
+      const bool crumb = is_crumb(tally.objects[small], tally.objects[large]);
+      const float unlike = tally.contacts[small][large].length ? unlikeness(small, large) : 1;
+      if (crumb && !best) best = large;
       if (unlike < least) least = unlike, best = large;
     }
     if (best) absorb(tally, best, small);
