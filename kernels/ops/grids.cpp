@@ -13,18 +13,15 @@ EVRT_FN int32_t bits_of(float value) {
   return bits;
 }
 
-// An image that outgrows one core's cache is cleared faster by two.
-void clear_image(void* queue, void* image, size_t entries) {
-  (entries > (1 << 18) ? clear_halves : clear)(queue, image, entries * sizeof(float));
-}
-
 // Clears an image and runs body(batch, events, image) over a run, for ops that need no order but that of the first
 // and last event. If there is a spare image, the later events go there, and join(a, b) brings the two together.
 template <class T, class F, class J> void draw(void* queue, EvrtEvents run, T* image, int rows, F body, J join) {
   T* spare = (T*)run.spare;
   const int later = spare ? run.count / 2 : 0;
-  clear_image(queue, image, (size_t)rows * run.width);
-  if (spare) clear_image(queue, spare, (size_t)rows * run.width);
+  // For few events one thread clears it all: fetching half from another core's cache can cost more than it saves.
+  const size_t bytes = (size_t)rows * run.width * sizeof(T);
+  (spare ? clear_halves : clear)(queue, image, bytes);
+  if (spare) clear_halves(queue, spare, bytes);
   scatter_ends(queue, run.count - later, later, run.count, EVRT_LAMBDA(int half, Batch batch) {
     EventBatch events;
     events.read(run.events, batch, run.t_first);
@@ -70,7 +67,7 @@ void draw_last_times(void* queue, EvrtEvents run, int32_t* surface) {
 void draw_decay(void* queue, EvrtEvents run, float decay_us, int32_t* surface) {
   const Event* events = (const Event*)run.events;
   const int pixels = run.width * run.height;
-  clear_image(queue, surface, pixels);
+  clear(queue, surface, pixels * sizeof(float));
   scatter(queue, run.count, EVRT_LAMBDA(int i) {
     const Event event = events[i];
     if (events[greater(i - 1, 0)].t > event.t && run.unordered) *run.unordered = 1;
