@@ -24,7 +24,8 @@ EVRT_FN float sharpening(const int64_t* sums, Vector own) {
 
 // From 0 to 1. Parallax moves a near thing along the background's path, faster by up to about as much again.
 EVRT_FN float beyond_parallax(Vector own, Vector under) {
-  const float speed = sqrtf(under.x * under.x + under.y * under.y + 1e-6f);
+  if (under.x == 0 && under.y == 0) under.x = 1e-3f;  // A still background has no path, so any will do.
+  const float speed = distance(under, {0, 0}) + 1e-9f;
   const float ahead = (own.x * under.x + own.y * under.y) / speed;
   const float along =
       ahead > 0 ? greater(ahead - 0.5f * speed, 0.f) / (0.9f * speed + 0.1f) : ahead / (0.4f * speed + 0.1f);

@@ -76,3 +76,8 @@ def test_nothing_moves_but_the_camera(recordings, device, name):
 def test_bad_options_are_refused(options):
     with pytest.raises(InputError, match="scale"):
         evrt.Segmenter(SENSOR, device="cpu", **options)
+
+
+def test_both_cars_are_found_before_a_still_camera(recordings, device):
+    windows = list(evrt.segment(recordings / "formats" / "cars.aedat4", device=device))
+    assert len(windows[-2].objects) == 2 and np.mean(accuracy.labels(windows) > 0) > 0.8

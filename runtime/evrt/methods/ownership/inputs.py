@@ -22,7 +22,7 @@ SLOTS = 8
 
 _FRAME_DTYPE = np.dtype([("t_start", "i8"), ("count", "i4"), ("elapsed", "f4")])
 _LEAST_SLOT_POINTS, _PIXELS_A_SLOT_POINT = 12_288, 7
-_TILE_POINTS = 96
+_BACKGROUND_POINTS_A_PIXEL = 3 / 32  # Any sparser, and too few of them meet to show the motion.
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,10 @@ class Inputs:
         """Refine the last window's motion, and let a fresh search challenge it."""
         device, stream, motion = self.device, self.stream, self.motion
         points = PointSet(device, self.size, SLOTS * self.slot_points, finest_cell=2)
-        rival = motion_buffer(device)
+        rival, tile_points = (
+            motion_buffer(device),
+            round(points.fields["tile"] ** 2 * _BACKGROUND_POINTS_A_PIXEL),
+        )
 
         def take(newest_only: bool, most: int) -> list[Step]:
             return [
@@ -138,10 +141,10 @@ class Inputs:
             ]
 
         return [
-            *take(True, _TILE_POINTS // 2),
+            *take(True, tile_points // 2),
             points.search(rival),
             *points.climb(rival, (4, 2), freedoms=2),
-            *take(False, _TILE_POINTS),
+            *take(False, tile_points),
             *points.contest(
                 motion,
                 points.climb(motion, (2, 2), freedoms=6),
