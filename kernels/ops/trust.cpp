@@ -13,7 +13,7 @@ namespace {
 // Evidence adds up over about a third of a second, so that an object lasts while it slows or turns.
 constexpr float kKeptTrust = 0.97f, kFirstTrust = -1.1f, kLeastTrust = -8;
 // The relief that a scene is thought to have at first, and that at which parallax is half as likely as it can be.
-constexpr float kFirstRelief = 0.1f, kDeepRelief = 0.08f;
+constexpr float kFirstRelief = 0.05f, kDeepRelief = 0.04f;
 
 // From 0 to 1: the share of its contrast that an object would lose by moving with the background.
 EVRT_FN float sharpening(const int64_t* sums, Vector own) {
@@ -41,7 +41,7 @@ EVRT_FN float beyond_error(Vector own, Vector under) {
 }
 
 // Parallax shows in the background too, as speeds along its path that one fitted motion leaves over. Their mean share
-// of the background's speed, over a sample of its events, is the scene's relief.
+// of the background's speed, less that of the speeds across the path, which are only noise, is the scene's relief.
 void measure_relief(void* queue, EvrtStream stream, EvrtObjects objects) {
   constexpr int kSamples = 256;
   const Cells cells(stream, objects);
@@ -54,14 +54,15 @@ void measure_relief(void* queue, EvrtStream stream, EvrtObjects objects) {
     const Vector under = velocity(stream.history->slots[0].motion, point.x, point.y, stream.width, stream.height);
     const Vector own = against_background(stream, cells.velocity(cell), under);
     const float speed = distance(under, {0, 0}) + 1e-3f;
-    const float share = fabsf(own.x * under.x + own.y * under.y) / (speed * (speed + 0.2f));
-    atomic_add(&tally_of(objects).relief_sum, to_fixed(lesser(share, 1.f)));
+    const float along = fabsf(own.x * under.x + own.y * under.y), across = fabsf(own.x * under.y - own.y * under.x);
+    const float whole = speed * (speed + 0.2f);
+    atomic_add(&tally_of(objects).relief_sum, to_fixed(lesser(along / whole, 1.f) - lesser(across / whole, 1.f)));
     atomic_add(&tally_of(objects).relief_samples, 1);
   });
   once(queue, EVRT_LAMBDA() {
     Tally &tally = tally_of(objects), &earlier = earlier_tally(objects);
     const float before = earlier.relief_samples ? earlier.relief : kFirstRelief, weight = 2 * kSamples;
-    tally.relief = (from_fixed(tally.relief_sum) + weight * before) / (tally.relief_samples + weight);
+    tally.relief = greater(from_fixed(tally.relief_sum) + weight * before, 0.f) / (tally.relief_samples + weight);
   });
 }
 
