@@ -1,7 +1,7 @@
 """The figures of docs/model.md: python tests/bench/accuracy.py RECORDINGS [MODEL...]
 
 Each model is a column. Two figures are for a sensor that starts from a reset, and for a running one.
-No seed used here is trained on, or was used to set a threshold.
+No seed used here is trained on.
 """
 
 import sys
