@@ -60,7 +60,7 @@ def test_the_shipped_graph_suits_tensorrt_10_3():
 def test_the_real_parser_is_quoted(tmp_path):
     bundle = toy.make_bundle(tmp_path, last="Det")
     with pytest.raises(GraphError, match=r"cannot parse the model.*Det.*UNSUPPORTED"):
-        find_tensorrt(have_gpu=False).build(bundle.graph, b"", print)
+        find_tensorrt(have_gpu=False).build(bundle.graph, b"", print, portable=True)
 
 
 @needs_rtx

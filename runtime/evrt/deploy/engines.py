@@ -107,7 +107,7 @@ class Engines:
         timings = Entry(self._folder, "timings", ".cache", tensorrt=tensorrt.name, gpu=gpu)
         self._folder.mkdir(parents=True, exist_ok=True)
         with _progress(f"Building the engine {self._label(precision)} with {tensorrt.name}") as show:
-            plan, learnt = tensorrt.build(self.graph(precision), timings.read() or b"", show)
+            plan, learnt = tensorrt.build(self.graph(precision), timings.read() or b"", show, gpu == _ANY_GPU)
         if learnt:
             timings.write(learnt)
         return plan

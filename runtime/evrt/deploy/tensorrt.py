@@ -47,8 +47,13 @@ class TensorRT:
             raise EngineError(f"{self.name} could not {action}{complaints.rstrip('.')}.")
         return result
 
-    def build(self, graph: bytes, timings: bytes, show: Callable[[str], object]) -> tuple[bytes, bytes]:
-        """An engine for an ONNX graph, whose types set the precision, and the timing cache after it."""
+    def build(
+        self, graph: bytes, timings: bytes, show: Callable[[str], object], portable: bool = False
+    ) -> tuple[bytes, bytes]:
+        """An engine for an ONNX graph, whose types set the precision, and the timing cache after it.
+
+        It is for this machine's GPU or, if `portable`, for the cards that TensorRT-RTX serves by default.
+        """
         stop = Event()
 
         class Monitor(self.module.IProgressMonitor):  # type: ignore[name-defined]
@@ -64,11 +69,11 @@ class TensorRT:
         # A build can take minutes. On its own thread, it leaves this one free to notice Ctrl-C.
         with ThreadPoolExecutor(1) as pool:
             try:
-                return pool.submit(self._build, graph, timings, Monitor()).result()
+                return pool.submit(self._build, graph, timings, Monitor(), portable).result()
             finally:
                 stop.set()
 
-    def _build(self, graph: bytes, timings: bytes, monitor: Any) -> tuple[bytes, bytes]:
+    def _build(self, graph: bytes, timings: bytes, monitor: Any, portable: bool) -> tuple[bytes, bytes]:
         trt = self.module
         try:
             builder = trt.Builder(self.logger)
@@ -84,6 +89,9 @@ class TensorRT:
         config.progress_monitor = monitor
         if hasattr(trt.BuilderFlag, "TF32"):
             config.clear_flag(trt.BuilderFlag.TF32)  # Else FP32 keeps only 10 bits of mantissa.
+        if self.is_rtx and not portable:  # Its default list of cards may lack this one.
+            config.num_compute_capabilities = 1
+            self.need(config.set_compute_capability(trt.ComputeCapability.CURRENT, 0), "target this GPU")
         known = None if self.is_rtx else _attach_timings(config, timings)  # TensorRT-RTX times nothing.
         plan = self.need(builder.build_serialized_network(network, config), "build the engine")
         self._complaints.clear()  # Without a driver, even a build that succeeds leaves some.
