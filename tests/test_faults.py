@@ -47,7 +47,7 @@ CLUSTER = [(x, y) for x in (40, 41, 42) for y in (30, 31, 32)]
 SCATTERED = np.random.default_rng(0).integers(0, 96, (30, 2)).tolist()
 
 
-@pytest.mark.parametrize("rate_hz", [300, 20_000])
+@pytest.mark.parametrize("rate_hz", [50, 300, 20_000])
 @pytest.mark.parametrize(
     "places", [[(40, 30)], SCATTERED, [(40, 30), (41, 30)], CLUSTER], ids=["one", "many", "pair", "cluster"]
 )

@@ -61,10 +61,9 @@ EVRT_FN int pixel_of(const EvrtStream& stream, Point point) {
 // An event adds kActivity to its pixel, and an eighth of the count fades in each window.
 constexpr int kActivity = 64;
 
-// Whether the square 3 px around a pixel is all but silent. Whatever moves leaves its trail there.
-EVRT_FN bool is_island(const EvrtStream& stream, int pixel) {
+// Whether the square 3 px around a pixel has less activity than `room`. Whatever moves leaves its trail there.
+EVRT_FN bool is_island(const EvrtStream& stream, int pixel, int64_t room) {
   const int pitch = stream.width + 2, last = pitch * (stream.height + 2) - 1;
-  int64_t room = stream.activity[pixel] / 4;
   for (int k = -3; k < 3 && room > 0; ++k) {
     const int steps[4] = {k - 3 * pitch, 3 * pitch - k, 3 + k * pitch, -3 - k * pitch};
     for (int step : steps) room -= stream.activity[clamp(pixel + step, 0, last)];
@@ -72,12 +71,16 @@ EVRT_FN bool is_island(const EvrtStream& stream, int pixel) {
   return room > 0;
 }
 
+EVRT_FN int64_t neighbours_activity(const EvrtStream& stream, int pixel) {
+  const int32_t *at = stream.activity + pixel, *above = at - stream.width - 2, *below = at + stream.width + 2;
+  return (int64_t)above[-1] + above[0] + above[1] + at[-1] + at[1] + below[-1] + below[0] + below[1];
+}
+
 // Whether a busy pixel fires more than its eight neighbours together, or in a clump with nothing around it.
 // No edge of a scene does that.
 EVRT_FN bool is_hot(const EvrtStream& stream, int pixel) {
-  const int32_t *at = stream.activity + pixel, *above = at - stream.width - 2, *below = at + stream.width + 2;
-  const int64_t around = (int64_t)above[-1] + above[0] + above[1] + at[-1] + at[1] + below[-1] + below[0] + below[1];
-  return *at > around || is_island(stream, pixel);
+  const int32_t own = stream.activity[pixel];
+  return own > neighbours_activity(stream, pixel) || is_island(stream, pixel, own / 4);
 }
 
 // Sets to zero the entries of `chosen` whose pixels are hot. Only those that keep firing are looked at closely.

@@ -40,6 +40,15 @@ EVRT_FN float beyond_error(Vector own, Vector under) {
   return ratio * ratio / (ratio * ratio + 1);
 }
 
+// Whether an object is a few pixels with no trail: a clump of hot ones that fire too seldom for `drop_hot`.
+EVRT_FN bool is_speck(const EvrtStream& stream, const Tally::Object& object) {
+  constexpr int kSide = 4;
+  if (!object.events || object.right + object.left >= kSide || object.bottom + object.top >= kSide) return false;
+  const float x = (object.right - object.left) / 2 / stream.scale, y = (object.bottom - object.top) / 2 / stream.scale;
+  const int pixel = pixel_of(stream, {x, y, 0, 0});
+  return is_island(stream, pixel, (stream.activity[pixel] + neighbours_activity(stream, pixel)) / 4);
+}
+
 // Parallax shows in the background too, as speeds along its path that one fitted motion leaves over. Their mean share
 // of the background's speed, less that of the speeds across the path, which are only noise, is the scene's relief.
 void measure_relief(void* queue, EvrtStream stream, EvrtObjects objects) {
@@ -105,6 +114,7 @@ int evrt_judge_objects(void* queue, EvrtStream stream, EvrtObjects objects, Evrt
     const float evidence = 7 * (chance - 0.75f) + 2.2f * sharpening(sums, own) - doubt + 1.65f;
     const float before = kKeptTrust * greater(earlier.objects[object.parent].trust, kLeastTrust);
     object.trust = object.parent ? before + 2 * evidence : kFirstTrust + evidence;
+    if (is_speck(stream, object)) object.trust = lesser(object.trust, kFirstTrust);
     if (object.trust > 0) atomic_add(&tally.trusted_cells, (int32_t)object.cells);
   });
   // If objects seem to fill much of the image, the fit may have taken one for the background. It then sees all.
