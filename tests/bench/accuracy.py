@@ -20,7 +20,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from reference import flat_scenes
 
 FIRST_SEED = 1000
-FLAT_SCENES = {(346, 260): 30, (640, 480): 12, (1280, 720): 6}
+FLAT_SCENES = {(346, 260): 30, (640, 480): 12, (1280, 720): 24}
 OVERLAP_WINDOWS = slice(8, 16)  # The 80 ms around the moment of the deepest overlap.
 
 
