@@ -116,6 +116,13 @@ def test_start_and_end_are_half_open(save):
         evrt.read(path, start_us=5, end_us=5)
 
 
+def test_a_start_that_is_not_on_the_recordings_clock_is_pointed_out(save):
+    events = EVENTS.copy()
+    events["t"] += 60_000_000
+    with pytest.warns(EvrtWarning, match="clock begins at 60"):
+        assert_same(read_all(save(DAT_HEADER + words.dat2(events)), start_us=100_000), events)
+
+
 def test_the_share_done_does_not_run_ahead_with_the_reader(save):
     recording = evrt.read(save(DAT_HEADER + words.dat2(EVENTS)), start_us=int(EVENTS["t"][1000]))
     count = len(joined(recording))

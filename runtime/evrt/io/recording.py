@@ -118,7 +118,9 @@ class Recording:
         conditioner = self._conditioner = Conditioner(self.sensor, self._hold_us, _HOLD_EVENTS, owned=True)
         self.progress, self._events_read, self._events_before_start = 0.0, 0, 0
         with blame(self.name):
-            for events in self._conditioned(blocks(), conditioner):
+            for number, events in enumerate(self._conditioned(blocks(), conditioner)):
+                if not number and self._start_us and self._start_us < events["t"][0] - 1_000_000:
+                    self._warn(f"Its clock begins at {events['t'][0] / 1e6} s, so the start skips nothing.")
                 if self._start_us is not None and events["t"][0] < self._start_us:
                     early = int(np.searchsorted(events["t"], self._start_us))
                     self._events_before_start += early
