@@ -16,7 +16,7 @@ from evrt import cli
 from evrt.deploy import samples
 from evrt.deploy.build import rehearsal_for
 from evrt.deploy.engines import Engines
-from evrt.deploy.tensorrt import GraphError, find_tensorrt
+from evrt.deploy.tensorrt import EngineError, GraphError, find_tensorrt
 from evrt.device.cuda import gpu
 from evrt.errors import InputError
 from evrt.scenes import simulate
@@ -61,6 +61,16 @@ def test_the_real_parser_is_quoted(tmp_path):
     bundle = toy.make_bundle(tmp_path, last="Det")
     with pytest.raises(GraphError, match=r"cannot parse the model.*Det.*UNSUPPORTED"):
         find_tensorrt(have_gpu=False).build(bundle.graph, b"", print, portable=True)
+
+
+@needs_rtx
+@pytest.mark.skipif(gpu.driver_present(), reason="this machine has an NVIDIA driver")
+def test_tensorrt_rtx_aims_at_the_gpu_at_hand_unless_the_engine_is_portable(tmp_path):
+    graph = Engines(toy.make_bundle(tmp_path), toy.SHAPES, None).graph("fp32")
+    tensorrt = find_tensorrt(have_gpu=False)
+    with pytest.raises(EngineError, match="could not build"):
+        tensorrt.build(graph, b"", print)
+    assert tensorrt.build(graph, b"", print, portable=True)[0]
 
 
 @needs_rtx

@@ -3,7 +3,7 @@
 import pytest
 
 from evrt.device import CudaDevice, open_device
-from evrt.errors import EvrtWarning, MissingError
+from evrt.errors import EvrtError, EvrtWarning, MissingError
 
 
 def test_sound_kernels_are_checked_once_for_each_gpu(fake_cuda):
@@ -35,3 +35,13 @@ def test_a_kernel_that_silently_does_nothing_is_caught(fake_cuda, monkeypatch, i
         open_device("cuda")
     with pytest.warns(EvrtWarning, match="Running on the CPU.*kernels are wrong"):
         assert open_device("auto").name == "cpu"
+
+
+def test_a_kernel_that_fails_makes_the_gpu_unusable(fake_cuda, monkeypatch):
+    def refuse(self, *arguments, **more):
+        raise EvrtError("The kernel failed with CUDA error 700.\nRun `evrt doctor`.")
+
+    fake_cuda.check_kernels = True
+    monkeypatch.setattr(CudaDevice, "kernel", refuse)
+    with pytest.raises(MissingError, match=r"wrong on the Stand-in sm_87: The kernel failed .* 700\.\nUse"):
+        open_device("cuda")
