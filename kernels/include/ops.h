@@ -7,10 +7,6 @@
 /* Sets `bytes` bytes to zero. */
 int evrt_clear(void* queue, void* target, size_t bytes);
 
-/* Sets values[i] to table[numbers[i]], or to 0 past its `size` entries. NumPy is several times slower. */
-int evrt_look_up(void* queue, const uint8_t* numbers, int32_t count, const uint32_t* table, int32_t size,
-                 uint32_t* values);
-
 /* Sends the CPU's helper threads to sleep, before work that has threads of its own. */
 void evrt_rest(void);
 

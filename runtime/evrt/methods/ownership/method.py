@@ -73,9 +73,9 @@ class Ownership:
             objects = self._rows.host[1 : 1 + self._rows.host["id"][0]].copy()
             ids = self._tracker.assign(objects, span.t_end)
             numbers, vx, vy = (buffer.host[:count] for buffer in self._per_event)
-            dense = (_ids_of(self._dense[0].host, ids), self._dense[1].host.copy()) if self._dense else ()
+            dense = (ids.take(self._dense[0].host), self._dense[1].host.copy()) if self._dense else ()
             ego = to_motion(inputs.motion.host, self.window_us, inputs.scale)
-            results = _ids_of(numbers, ids), vx.copy(), vy.copy(), objects.view(np.recarray), ego
+            results = ids.take(numbers), vx.copy(), vy.copy(), objects.view(np.recarray), ego
             return [Window(span.t_start, span.t_end, span.events, *results, *dense)]
 
     def flush(self) -> list[Window]:
@@ -118,16 +118,6 @@ class Ownership:
         if self._dense:
             stages["masks"] = [device.kernel("dense_masks", *window, *self.sensor, *self._dense)]
         return device.join(stages)
-
-
-def _ids_of(numbers: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """`ids[numbers]`, on the host."""
-    found, ffi = np.empty(numbers.shape, np.uint32), native.ffi
-    table, values = (ffi.from_buffer("uint32_t[]", array) for array in (ids, found))
-    native.library("ops").evrt_look_up(
-        ffi.NULL, ffi.from_buffer(numbers), numbers.size, table, len(ids), values
-    )
-    return found
 
 
 def create(
